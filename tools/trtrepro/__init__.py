@@ -1,0 +1,1 @@
+"""A regression suite of failing-model reproductions for NVIDIA TensorRT."""

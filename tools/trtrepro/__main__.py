@@ -1,0 +1,3 @@
+from trtrepro.cli.app import main
+
+main()

@@ -1,0 +1,76 @@
+"""The `trtrepro` command: its subcommands, and how errors become messages and exit codes."""
+
+import importlib
+import importlib.util
+import io
+import sys
+
+import typer
+
+from trtrepro.core.errors import ExitCode, TrtReproError
+
+# Each is a module of this package, with a function `command` or a Typer named `group`.
+COMMANDS = (
+    *("run", "try_", "gate", "bisect", "report", "record"),
+    *("reduce", "workaround", "bundle", "explain"),
+    *("list_", "new", "lint", "corpus"),
+    *("toolchains", "doctor", "cache"),
+)
+TAKE_MODEL_FLAGS = ("try", "gate", "bisect", "reduce", "workaround", "bundle", "new")
+INTERRUPTED = 130
+
+
+def _show_version(wanted: bool) -> None:
+    if wanted:
+        from importlib.metadata import version
+
+        print(f"trtrepro {version('trtrepro')}")
+        raise typer.Exit
+
+
+def build_app(only: str | None = None) -> typer.Typer:
+    app = typer.Typer(add_completion=False, no_args_is_help=True, rich_markup_mode=None, pretty_exceptions_enable=False)
+
+    @app.callback()
+    def trtrepro(
+        version: bool = typer.Option(
+            False, "--version", callback=_show_version, is_eager=True, help="Show the version."
+        ),
+    ) -> None:
+        """Reproduce TensorRT failures, gate upgrades and report bugs.
+
+        Exit codes: 0 good, 1 a finding, 2 bad usage or input, 3 inconclusive.
+        """
+
+    for name in [name for name in COMMANDS if name.rstrip("_") == only] or COMMANDS:
+        if importlib.util.find_spec(f"trtrepro.cli.{name}") is None:
+            continue
+        module = importlib.import_module(f"trtrepro.cli.{name}")
+        if hasattr(module, "group"):
+            app.add_typer(module.group, name=name)
+        else:
+            app.command(name.rstrip("_"), context_settings=getattr(module, "CONTEXT", None))(module.command)
+    return app
+
+
+def main() -> None:
+    arguments, flags = sys.argv[1:], []
+    command = arguments[0] if arguments else None
+    if command in TAKE_MODEL_FLAGS and "--" in arguments:
+        split = arguments.index("--")
+        arguments, flags = arguments[:split], arguments[split + 1 :]
+    if isinstance(sys.stdout, io.TextIOWrapper):
+        sys.stdout.reconfigure(errors="backslashreplace")
+    try:
+        build_app(command)(arguments, prog_name="trtrepro", obj=flags)
+    except TrtReproError as error:
+        print(f"error: {error}", file=sys.stderr)
+        sys.exit(error.exit_code)
+    except OSError as error:
+        import errno
+
+        print(f"error: {f'{error.filename}: ' if error.filename else ''}{error.strerror or error}", file=sys.stderr)
+        machine = error.errno in (errno.ENOSPC, errno.EDQUOT, errno.EFBIG, errno.ENOMEM, errno.EIO, errno.EMFILE)
+        sys.exit(ExitCode.INCONCLUSIVE if machine else ExitCode.BAD_INPUT)
+    except KeyboardInterrupt:
+        sys.exit(INTERRUPTED)

@@ -1,0 +1,1 @@
+"""Types and rules, with no I/O."""

@@ -1,0 +1,42 @@
+"""A case once its manifest is checked and each variant's overrides are applied."""
+
+from pathlib import Path
+from typing import Any
+
+from msgspec import Struct
+
+from trtrepro.core.manifest import Expect, Limits, ModelSource, Requires, Run
+from trtrepro.core.words import Driver
+
+
+class Variant(Struct, frozen=True, kw_only=True):
+    """Everything needed to run one variant. A model given with no manifest becomes one too."""
+
+    case: str
+    folder: Path
+    model: ModelSource
+    name: str = "default"
+    manifest: Path | None = None
+    title: str = ""
+    links: tuple[str, ...] = ()
+    tags: tuple[str, ...] = ()
+    flags: tuple[str, ...] = ()
+    drivers: tuple[Driver, ...] = ()
+    options: dict[str, Any] = {}
+    run: Run = Run()
+    limits: Limits = Limits()
+    requires: Requires = Requires()
+    expect: tuple[Expect, ...] = ()
+    slow_baseline: "Variant | None" = None
+
+
+class Case(Struct, frozen=True, kw_only=True):
+    name: str
+    folder: Path
+    title: str
+    variants: tuple[Variant, ...]
+    links: tuple[str, ...] = ()
+    tags: tuple[str, ...] = ()
+    notes: str = ""
+    workaround: str = ""
+    expect: tuple[Expect, ...] = ()

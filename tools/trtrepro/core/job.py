@@ -1,0 +1,96 @@
+"""What the runner is given: a model, a toolchain, a target and how to build."""
+
+from pathlib import Path
+from typing import Any, Literal
+
+from msgspec import Struct
+
+from trtrepro.core.manifest import Limits, Run
+from trtrepro.core.versions import Version, format_version
+from trtrepro.core.words import ORT_PROVIDERS, Driver, ModelKind, Product
+
+
+class Tensor(Struct, frozen=True):
+    name: str
+    dtype: str  # numpy's name; empty for a value that is not a tensor
+    shape: tuple[int | None, ...] | None  # None for a dynamic dimension, or for an unknown rank
+
+
+class Model(Struct, frozen=True, kw_only=True):
+    """A checked model on disk: binary ONNX, or a script."""
+
+    path: Path
+    sha256: str  # of the file and any external data
+    identity: str  # what observed evidence is tied to: the hash, or for an export its recipe
+    kind: ModelKind = "onnx"
+    external: tuple[str, ...] = ()  # external data files, relative to the model's folder
+    inputs: tuple[Tensor, ...] = ()
+    outputs: tuple[Tensor, ...] = ()
+    operators: tuple[str, ...] = ()
+    node_operators: dict[str, str] = {}  # by each name that TensorRT may log for the node
+    args: dict[str, Any] = {}  # for a script
+
+
+class Toolchain(Struct, frozen=True, kw_only=True, omit_defaults=True):
+    """A product at one version, and how to start it. With an `image`, the paths are inside the container."""
+
+    product: Product
+    version: Version
+    python: str | None = None
+    executable: str | None = None  # trtexec or tensorrt_rtx
+    image: str | None = None
+    engine: str | None = None  # docker or podman
+    environment: dict[str, str] = {}
+    providers: tuple[str, ...] = ()  # ONNX Runtime's
+    details: dict[str, str] = {}  # for reports: the versions of Python, CUDA, torch
+    origin: Literal["found", "installed", "registered"] = "found"
+
+    @property
+    def id(self) -> str:
+        return f"{self.product}-{format_version(self.version)}"
+
+    @property
+    def drivers(self) -> tuple[Driver, ...]:
+        if self.product == "ort":
+            return tuple(ORT_PROVIDERS)
+        if self.product == "torchtrt":
+            return ("torchtrt-ts", "torchtrt-dynamo")
+        if self.product == "torch":
+            return ("torch",)
+        ways: dict[Driver, str | None] = {"python": self.python, "trtexec": self.executable}
+        return tuple(driver for driver, program in ways.items() if program)
+
+
+class Target(Struct, frozen=True, kw_only=True):
+    """An architecture to build for (`sm86`), one model of real GPU, or the CPU."""
+
+    name: str
+    sm: int | None = None
+    gpus: tuple[str, ...] = ()  # UUIDs of the interchangeable GPUs of this model
+    gpu_name: str = ""
+    driver_version: str = ""
+
+    @property
+    def architecture(self) -> str:
+        return "cpu" if self.sm is None else f"sm{self.sm}"
+
+    @property
+    def can_run(self) -> bool:
+        return bool(self.gpus) or self.sm is None
+
+
+CPU = Target(name="cpu")
+
+
+class Job(Struct, frozen=True, kw_only=True):
+    model: Model
+    toolchain: Toolchain
+    target: Target
+    driver: Driver
+    folder: Path  # what relative paths in `flags` and `run` start from
+    flags: tuple[str, ...] = ()
+    options: dict[str, Any] = {}
+    run: Run = Run()
+    limits: Limits = Limits()
+    verbose: bool = False
+    fresh: bool = False  # start a new process instead of forking a warm one

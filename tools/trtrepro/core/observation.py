@@ -1,0 +1,57 @@
+"""What a cell did, and the one check of whether two cells did the same."""
+
+from msgspec import Struct
+
+from trtrepro.core.words import Stage, Status
+
+# Deeper frames say how the compiler got there, which changes with the size of the graph.
+_COMPARED_FRAMES = 3
+
+
+class Outcome(Struct, frozen=True, kw_only=True):
+    stage: Stage
+    status: Status
+    signature: str = ""  # the cause with the noise removed
+    cause: str = ""  # quoted from the log
+    signal: str | None = None
+    frames: tuple[str, ...] = ()  # library+offset, innermost first
+    binary: str = ""  # the build of the toolchain in which those offsets hold
+
+    @property
+    def failed(self) -> bool:
+        return self.status != "ok"
+
+    def __str__(self) -> str:
+        if self.failed:
+            return f"{self.stage}:{self.status}" + (f" ({self.signature})" if self.signature else "")
+        return f"ok ({REACH[self.stage]})"
+
+
+REACH: dict[Stage, str] = {
+    "prepare": "not parsed",
+    "parse": "parsed, not built",
+    "build": "built, not run",
+    "run": "run, not compared",
+    "compare": "run and compared",
+}
+
+
+class Observation(Outcome, frozen=True, kw_only=True):
+    notes: tuple[str, ...] = ()  # flags not honoured, shapes chosen
+    log: str = ""
+    gpu_visible: bool = False
+    seconds: float = 0
+    cpu_seconds: float = 0
+    build_seconds: float | None = None
+    engine_bytes: int | None = None
+    latency_ms: float | None = None
+
+
+def same_outcome(a: Outcome, b: Outcome) -> bool:
+    """Whether both are ok, or both are the same failure."""
+    if not a.failed or not b.failed:
+        return a.failed == b.failed
+    if (a.stage, a.status, a.signature) != (b.stage, b.status, b.signature):
+        return False
+    comparable = a.frames and b.frames and a.binary == b.binary
+    return not comparable or a.frames[:_COMPARED_FRAMES] == b.frames[:_COMPARED_FRAMES]

@@ -1,0 +1,83 @@
+"""One line of a results file: a cell, what it did and the verdict."""
+
+from typing import Literal
+
+from msgspec import Struct
+
+from trtrepro.core.observation import Outcome
+from trtrepro.core.words import Stage, Status, Verdict
+
+FORMAT = 1
+
+
+class Plan(Struct, frozen=True):
+    """The matrix that a result belongs to, so that merged files can be checked for holes."""
+
+    id: str
+    cells: int
+    shard: str | None = None
+
+
+class Result(Struct, frozen=True, kw_only=True):
+    """`status` is null when nothing was observed; `reason` then says why."""
+
+    format: Literal[1] = 1
+    case: str
+    variant: str
+    toolchain: str
+    target: str
+    driver: str
+    stage: Stage | None = None
+    status: Status | None = None
+    signature: str | None = None
+    verdict: Verdict
+    seconds: float = 0
+    model_sha256: str | None = None
+
+    fails: bool = False  # whether pytest counts it against the run
+    reason: str = ""
+    evidence: str = ""  # what was expected, and on whose word
+    notes: tuple[str, ...] = ()
+    cause: str = ""
+    signal: str | None = None
+    frames: tuple[str, ...] = ()
+    binary: str = ""
+
+    title: str = ""
+    links: tuple[str, ...] = ()
+    tags: tuple[str, ...] = ()
+    label: str = ""  # for a model that is not the reporter's own
+    operators: tuple[str, ...] = ()
+    flags: tuple[str, ...] = ()
+    model_identity: str | None = None
+    settings: str = ""  # digest of the flags, options and inputs
+
+    architecture: str = ""
+    gpu_visible: bool = False
+    host: str = ""
+    cpu_seconds: float = 0
+    build_seconds: float | None = None
+    engine_bytes: int | None = None
+    latency_ms: float | None = None
+    log: str | None = None  # the path of the full log, on `host`
+    log_tail: str = ""
+    rerun: str = ""
+    plan: Plan | None = None
+
+    @property
+    def key(self) -> tuple[str, str, str, str, str]:
+        return self.case, self.variant, self.toolchain, self.target, self.driver
+
+    @property
+    def outcome(self) -> Outcome | None:
+        if self.stage is None or self.status is None:
+            return None
+        return Outcome(
+            stage=self.stage,
+            status=self.status,
+            signature=self.signature or "",
+            cause=self.cause,
+            signal=self.signal,
+            frames=self.frames,
+            binary=self.binary,
+        )

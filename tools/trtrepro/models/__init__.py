@@ -1,0 +1,1 @@
+"""Turning a manifest's model source into a checked file."""

@@ -1,0 +1,1 @@
+"""Job in, observation out."""

@@ -1,0 +1,1 @@
+"""Cases on disk, the matrix of cells, and results files."""

@@ -1,0 +1,1 @@
+"""This machine: where things are stored, files and child processes."""

@@ -1,0 +1,1 @@
+"""Finding and installing toolchains, and finding GPUs."""

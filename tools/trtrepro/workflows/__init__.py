@@ -1,0 +1,1 @@
+"""Jobs made of several builds: record, gate, bisect, reduce, workaround, bundle."""
