@@ -1,0 +1,117 @@
+"""A `.onnx` or `.onnxtxt` file, checked and described. `onnx.checker` is not asked: odd graphs are what users test."""
+
+import hashlib
+import os
+from contextlib import nullcontext
+from pathlib import Path
+
+from google.protobuf.message import DecodeError
+from onnx import ModelProto
+
+from trtrepro.core.errors import InputError
+from trtrepro.core.job import Model
+from trtrepro.core.manifest_rules import at
+from trtrepro.models import store
+from trtrepro.models.external_data import checked_external_files
+from trtrepro.models.graph_facts import GraphFacts
+from trtrepro.models.impostors import HEAD_BYTES, impostor
+from trtrepro.models.memo import FileMemo
+from trtrepro.models.onnx_text import HEADER, parse_text
+from trtrepro.system import progress
+from trtrepro.system.files import read_bytes, read_text, sha256_of
+
+MAX_ONNX_BYTES = 2**31  # protobuf's own limit; external data has none
+MAX_TEXT_BYTES = 64 * 2**20
+_SLOW_TO_HASH_BYTES = 2**30
+_FIRST_IR_WITH_OPSETS = 3
+
+_models: FileMemo[Model] = FileMemo()
+
+
+def model_from_file(path: Path) -> Model:
+    absolute = Path(os.path.abspath(path))
+    if known := _models.get(absolute):
+        return known
+    _refuse_impostor(path)
+    model = _from_text(path) if path.suffix.lower() == ".onnxtxt" else _from_binary(path)
+    _models.put(absolute, model, [absolute, model.path, *(absolute.parent / name for name in model.external)])
+    return model
+
+
+def read_facts(path: Path) -> GraphFacts:
+    """Of a binary model."""
+    return GraphFacts(_decode(path, read_bytes(path, MAX_ONNX_BYTES)))
+
+
+def _refuse_impostor(path: Path) -> None:
+    try:
+        if not path.is_file():
+            cause = "this is a folder" if path.is_dir() else "not a regular file" if path.exists() else "no such file"
+            raise InputError(f"{path}: {cause}; give a .onnx or .onnxtxt file")
+        with path.open("rb") as file:
+            head = file.read(HEAD_BYTES)
+    except OSError as error:
+        raise InputError(f"{path}: {error.strerror}") from error
+    # Text may open with any amount of blank space.
+    if (head.strip() or len(head) < HEAD_BYTES) and (cause := impostor(head)):
+        raise InputError(f"{path}: {cause}")
+
+
+def _decode(path: Path, data: bytes) -> ModelProto:
+    try:
+        proto = ModelProto.FromString(data)
+    except DecodeError as error:
+        cause = "it is cut short or damaged; copy or download it again" if data[:1] == b"\x08" else "not ONNX at all"
+        if b"=>" in data[:4096] and b"opset_import" in data[:4096]:
+            cause = "it is ONNX text; rename it to end in .onnxtxt"
+        raise InputError(f"{path}: not a valid ONNX model: {cause}") from error
+    if not proto.HasField("graph"):
+        raise InputError(f"{path}: not a valid ONNX model: it holds no graph, so it is cut short or another format")
+    if not proto.opset_import and proto.ir_version >= _FIRST_IR_WITH_OPSETS:
+        raise InputError(f"{path}: not a valid ONNX model: it imports no opset, so it may be cut short")
+    return proto
+
+
+def _from_binary(path: Path) -> Model:
+    data = read_bytes(path, MAX_ONNX_BYTES)
+    return _describe(path, _decode(path, data), data)
+
+
+def _from_text(path: Path) -> Model:
+    text = read_text(path, MAX_TEXT_BYTES)
+    with at(path):
+        proto = parse_text(text)
+        if not proto.opset_import:
+            raise InputError(f"line 1: the model imports no opset; begin with a header such as {HEADER}")
+    data = proto.SerializeToString(deterministic=True)
+    return store.keep_converted(_describe(path, proto, data), data)
+
+
+def _describe(path: Path, proto: ModelProto, data: bytes) -> Model:
+    facts = GraphFacts(proto)
+    inputs, outputs, nodes = facts.inputs(), facts.outputs(), facts.node_operators()
+    with at(path):
+        # protobuf hands back bytes for a string that is not UTF-8.
+        if not all(isinstance(name, str) for name in (*nodes, *facts.operators(), *(t.name for t in inputs + outputs))):
+            raise InputError("not a valid ONNX model: a name in it is not UTF-8 text, so it may be damaged")
+        external = checked_external_files(facts.external_tensors(), path.parent)
+    sha256 = _content_hash(data, [path.parent / name for name in external])
+    return Model(
+        path=Path(os.path.abspath(path)),
+        sha256=sha256,
+        identity=sha256,
+        external=external,
+        inputs=inputs,
+        outputs=outputs,
+        operators=tuple(sorted(facts.operators())),
+        node_operators=nodes,
+    )
+
+
+def _content_hash(data: bytes, external: list[Path]) -> str:
+    own = hashlib.sha256(data).hexdigest()
+    if not external:
+        return own
+    slow = sum(path.stat().st_size for path in external) > _SLOW_TO_HASH_BYTES
+    with progress.working(f"Hashing the external data in {external[0].parent}") if slow else nullcontext():
+        return hashlib.sha256("".join([own, *map(sha256_of, external)]).encode()).hexdigest()
