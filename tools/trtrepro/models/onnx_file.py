@@ -33,9 +33,13 @@ def model_from_file(path: Path) -> Model:
     if known := _models.get(absolute):
         return known
     _refuse_impostor(path)
-    model = _from_text(path) if path.suffix.lower() == ".onnxtxt" else _from_binary(path)
+    model = _from_text(path) if is_text(path) else _from_binary(path)
     _models.put(absolute, model, [absolute, model.path, *(absolute.parent / name for name in model.external)])
     return model
+
+
+def is_text(path: Path) -> bool:
+    return path.suffix.lower() == ".onnxtxt"
 
 
 def read_facts(path: Path) -> GraphFacts:

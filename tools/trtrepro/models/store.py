@@ -2,16 +2,18 @@
 
 import errno
 import hashlib
+import json
 import os
 import shutil
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager, suppress
 from pathlib import Path
+from typing import Any
 
 import msgspec
 from filelock import FileLock, Timeout
 
-from trtrepro.core.errors import Blocked
+from trtrepro.core.errors import Blocked, TrtReproError
 from trtrepro.core.formats import require_known_format
 from trtrepro.core.job import Model
 from trtrepro.core.manifest_rules import at
@@ -33,7 +35,7 @@ class Record(msgspec.Struct, frozen=True, kw_only=True):
     format: int
     source: str
     files: dict[str, str]  # the SHA-256 of each, by its path under `files/`
-    facts: str  # JSON from whoever made the entry
+    facts: Any  # JSON values from whoever made the entry
     facts_sha256: str
 
 
@@ -43,6 +45,8 @@ class Entry(msgspec.Struct, frozen=True):
 
 
 _verified: FileMemo[Entry] = FileMemo()
+# Every cell of a variant asks for its model, and a failed export or download is not worth repeating for each.
+failures: dict[Path, TrtReproError] = {}
 
 
 def root() -> Path:
@@ -50,7 +54,7 @@ def root() -> Path:
 
 
 def digest(*parts: object) -> str:
-    return hashlib.sha256(msgspec.json.encode(parts, order="deterministic")).hexdigest()
+    return hashlib.sha256(json.dumps(parts, sort_keys=True, default=str).encode()).hexdigest()
 
 
 def lock_of(folder: Path) -> FileLock:
@@ -67,13 +71,15 @@ def read_record(folder: Path) -> Record | None:
         return None
 
 
-def fetch(key: str, source: str, make: Callable[[Path], str]) -> Entry:
+def fetch(key: str, source: str, make: Callable[[Path], Any]) -> Entry:
     """The entry `key`. If it is absent or damaged, one process calls `make` to fill a folder and give its facts."""
     folder = root() / key
     with _machine_faults(source):
         _mark_used(folder)
         if entry := _intact(folder):
             return entry
+        if folder in failures:
+            raise failures[folder]
         with _holding(lock_of(folder), source):
             return _intact(folder) or _make(folder, source, make)
 
@@ -140,7 +146,7 @@ def _intact(folder: Path) -> Entry | None:
     return entry
 
 
-def _make(folder: Path, source: str, make: Callable[[Path], str]) -> Entry:
+def _make(folder: Path, source: str, make: Callable[[Path], Any]) -> Entry:
     if (folder / RECORD).exists():
         progress.say(f"The stored copy of {source} is damaged; making it again")
     if folder.exists():
@@ -148,12 +154,14 @@ def _make(folder: Path, source: str, make: Callable[[Path], str]) -> Entry:
     files = folder / "files"
     files.mkdir(parents=True)
     try:
-        facts = make(files)
+        facts = msgspec.to_builtins(make(files))
         paths = sorted(path for path in files.rglob("*") if path.is_file())
         hashes = {path.relative_to(files).as_posix(): sha256_of(path) for path in paths}
         record = Record(format=FORMAT, source=source, files=hashes, facts=facts, facts_sha256=digest(facts))
         write_whole(folder / RECORD, msgspec.json.encode(record))
-    except BaseException:
+    except BaseException as error:
         shutil.rmtree(folder, ignore_errors=True)
+        if isinstance(error, TrtReproError):
+            failures[folder] = error
         raise
     return Entry(files, record)
