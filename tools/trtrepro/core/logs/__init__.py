@@ -1,0 +1,1 @@
+"""Reading compiler logs: messages, their cause, and its signature."""

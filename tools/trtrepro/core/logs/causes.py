@@ -1,0 +1,138 @@
+"""Choosing the message that caused a failure: the earliest of those that say the most."""
+
+import re
+from collections.abc import Sequence
+from enum import IntEnum
+from typing import NamedTuple
+
+from trtrepro.core.logs.faults import fault_of, follows_kernel_fault, lacks_driver
+from trtrepro.core.logs.messages import OPENING, SOURCE_FILE, Message
+
+
+class Rank(IntEnum):
+    SUMMARY = 2  # only that something failed
+    BYSTANDER = 3  # an error of the program around the compiler
+    VAGUE = 4  # the compiler's, but common to many failures
+    TACTIC = 5  # why a tactic was skipped: the cause only if nothing else went wrong
+    SPECIFIC = 6
+    FATAL = 7  # an assertion that ended the process or a kernel
+
+
+class Cause(NamedTuple):
+    rank: Rank
+    message: Message
+
+
+_HARMLESS = (
+    *("while parsing node", "--- begin node", "--- end node", "traceback (most", "could not register plugin"),
+    *("already registered", "unable to register cu", "pip's dependency", "timing cache", "tensorrt-llm is not"),
+    *("prior to destroying", "before destroying", "::~", "failed to detect devices", "pthread_setaffinity_np"),
+)
+_SUMMARIES = (
+    *("failed to parse onnx", "parsing model failed", "engine creation failed", "engine set up failed"),
+    *("engine could not be created", "building engine failed", "failed to create engine", "network creation failed"),
+    *("engine != nullptr", "engineptr != nullptr", "network validation failed", "network must have at least one out"),
+    *("&&&& failed", "invalid engine. please", "could not parse onnx", "'nonetype' object", "attributeerror: __enter"),
+    *("ep could not build", "ep failed to create engine", "ep could not deserialize", "returned nullptr"),
+    *("building serialized network failed", "failed to build", "engine deserialization failed", "(no myelin error"),
+    *("error occurred during inference", "failed | runtime", "failed | mismatched", "failed to create the engine"),
+    *("ep execution context enqueue failed", "could not be parsed", "failed to parse the onnx"),
+)
+_BARE_SUMMARY = re.compile(r"(?:error\[\d+\]: |\d+: )?(?:no myelin error exists|std::exception|assertionerror|)")
+_VAGUE = (
+    *("could not find any implementation", "invalid node - ", "cuda runtime (invalid argument", "platform (cuda) err"),
+    *("execute failed", "execution failed", "_execution_failed", "_mapping_error", "convolution execution"),
+    *("device-side assert triggered", "unknown error", "unspecified launch failure", "unexpected exception"),
+    *("could not compute dimensions", "output shape can not be computed", "difference exceeds tolerance"),
+    "driver shutting down",
+)
+_COMPILER_TAGS = ("[e]", "[f]", "trt", "tensorrt", "onnxruntime", "logging.cc")
+_NATIVE_ASSERT = re.compile(rf"{SOURCE_FILE}:[0-9]+: .{{0,2000}}?Assertion [`'\u2018]?.{{1,1000}}? failed")
+_COMPILER_WORDS = re.compile(
+    r"Error Code:? [0-9]|Error\[[0-9]|Myelin\w*Exception|CHECK\w*\(.{0,500}\) failed|Assertion failed: |In node -?[0-9]"
+    r"|\[ONNXRuntimeError\]|^\[[0-9]{1,2}\] (?:[A-Z][a-z]|false)|\] false$|terminate called|Cuda failure|Cuda Error in "
+    r"|CUDA error: |Parameter check failed|No importer registered for op: \w+$|Assertion Error in |Assertion .{1,300} failed\."
+    r"|Skipping tactic \S+ due to exception|Could not find any implementation for node|\[Error thrown at "
+)
+HEAP_DAMAGE = re.compile(r"(?:free|malloc|realloc|munmap_chunk|malloc_consolidate)\(\): |double free|corrupted (?:s|d)")
+_SIGNALS = {
+    "SIGSEGV": r"(?i:segmentation fault|segfault|c0000005)|SIGSEGV|-1073741819|3221225477",
+    "SIGABRT": r"(?:^|(?<=[0-9:] ))Abort(?:ed|ing)(?![a-z]| [a-z])|SIGABRT",
+    "SIGFPE": r"Floating point exception|SIGFPE",
+    "SIGBUS": r"Bus error|SIGBUS",
+    "SIGILL": r"Illegal instruction|SIGILL",
+    "SIGKILL": r"(?:^|(?<=[0-9] ))Killed(?:$|(?=  ))|SIGKILL",
+}
+_SIGNAL = re.compile(
+    "(?:" + "|".join(f"(?P<{name}>{words})" for name, words in _SIGNALS.items()) + r")(?: +\(core dumped\))?"
+)
+_SIGNAL_HINTS = ("seg", "abort", "sig", "killed", "c0000005", "741819", "225477", "point exc", "bus err", "illegal ins")
+_PROSE = re.compile(r"(?:[A-Za-z'\u2019]+,? +){3}")
+
+
+def _has(lowered: str, phrases: tuple[str, ...]) -> bool:
+    return any(map(lowered.__contains__, phrases))
+
+
+def find_crash(messages: Sequence[Message]) -> tuple[str, Message] | None:
+    """The signal that the shell, a debugger or Windows named, and the words that name it."""
+    for message in messages:
+        if _has(message.text.lower(), _SIGNAL_HINTS) and (found := _SIGNAL.search(message.text, 0, 500)):
+            return str(found.lastgroup), message._replace(quote=found[0], text=found[0])
+    return None
+
+
+def _rank(message: Message, lowered: str) -> Rank | None:
+    text = message.text[:3000]
+    if message.level == "warning":
+        if "cuda initialization failure" not in lowered:
+            return None
+    elif _has(lowered, _HARMLESS) or (text.endswith(":") and "In function" in text):
+        return None
+    if "Assertion " in text and message.level is None and "Error Code" not in text and _NATIVE_ASSERT.search(text):
+        return Rank.FATAL
+    known = _COMPILER_WORDS.search(text) is not None
+    believed = known or message.level is not None or OPENING.match(text) is not None
+    if (
+        follows_kernel_fault(lowered)
+        or HEAP_DAMAGE.match(text)
+        or ("catchcudaerror" in lowered and lacks_driver(lowered))
+    ):
+        return Rank.VAGUE
+    if "skipping tactic" in lowered and believed:
+        return Rank.TACTIC
+    if (believed or not _PROSE.match(text) or text.startswith("Could not")) and fault_of(lowered, None):
+        return Rank.SPECIFIC
+    if not believed:
+        return Rank.SUMMARY if lowered.startswith("&&&& failed") else None
+    if _has(lowered, _SUMMARIES) or _BARE_SUMMARY.fullmatch(lowered):
+        return Rank.SUMMARY
+    if _has(lowered, _VAGUE) or ("terminate called" in lowered and not re.search(r"what\(\): +(?!std::exc)", text)):
+        return Rank.VAGUE
+    return Rank.SPECIFIC if known or _has(message.prefix.lower(), _COMPILER_TAGS) else Rank.BYSTANDER
+
+
+def _is_hearsay(message: Message) -> bool:
+    """A sentence that quotes an error often cuts it short, so the log's own line is preferred."""
+    return message.level is None and not OPENING.match(message.text) and _PROSE.match(message.text) is not None
+
+
+def _without_prose(message: Message) -> Message:
+    found = _COMPILER_WORDS.search(message.quote, 0, 3000)
+    if not found:
+        return message
+    opened = message.quote.rfind("`", 0, found.start())
+    quote = message.quote[opened + 1 :].partition("`")[0] if opened >= 0 else message.quote[found.start() :]
+    return message._replace(quote=quote, text=" ".join(quote.split()))
+
+
+def find_cause(messages: Sequence[Message], gpu_visible: bool | None) -> Cause | None:
+    best: Cause | None = None
+    best_key = (0, False)
+    for message in messages:
+        lowered = message.text[:3000].lower()
+        if best and not gpu_visible and "catchcudaerror" in lowered and lacks_driver(lowered):
+            continue  # with no GPU, TensorRT-RTX logs this after every other error
+        if (rank := _rank(message, lowered)) and (key := (rank, not _is_hearsay(message))) > best_key:
+            best, best_key = Cause(rank, message if key[1] else _without_prose(message)), key
+    return best

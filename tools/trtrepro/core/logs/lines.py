@@ -1,0 +1,82 @@
+"""One line of a log, without what terminals, CI systems, Markdown and loggers put around it."""
+
+import re
+from typing import Literal, NamedTuple
+
+Level = Literal["error", "warning", "chatter"]
+
+MAX_LINE = 20_000
+_MAX_PREFIX = 220
+# A paste often loses the escape character and keeps the rest.
+_COLOUR = re.compile(r"(?:\x1b|\ufffd|\u241b|\^\[)\[[0-9;?]{0,20}[A-Za-z]|\[(?:[0-9]{1,2};){0,4}[0-9]{1,3}m")
+_TIME = r"[0-9]{1,2}:[0-9]{2}:[0-9]{2}(?:[.,][0-9]{1,9})?(?:Z|[+-][0-9]{2}:?[0-9]{2})?"
+_LEVELS = "ERROR|FATAL|CRITICAL|INTERNAL_ERROR|WARNING|WARN|INFO|VERBOSE|DEBUG|TRACE"
+# Whatever stands before one of these is a prefix too, whoever wrote it.
+_STAMP = re.compile(rf"\[[EFWIV!]\]|\[[EFWIV]:onnxruntime[^\]]*\]|\[(?:TRT|TensorRT)\]|{_TIME}\]?")
+_DECORATION = re.compile(
+    rf"""(?:
+        [\s>|`]+ | \*\* | [-*:]\s | \#\#\[\w+\] | </?(?:code|pre|p|br)>
+      | \[(?![0-9]{{1,2}}\]|ONNXRuntimeError|[^\]]*\.(?:c|cc|cpp|cu|h|hpp):)[^][]{{1,80}}\](?::|(?=[\s[]|$))
+      | \[[EFWIV]:onnxruntime[^\]]*\] | \[[0-9/: -]{{8,30}}\]
+      | \([^()]{{0,40}}pid=[^()]{{1,40}}\)
+      | (?:{_LEVELS})\b:?
+      | (?:torch_tensorrt|tensorrt|root|__main__)[\w.]*\ ?(?:\[[^][]{{1,60}}\])?(?::\w+\.py:[0-9]+|:|\ -)
+      | [0-9]+\ [\w.-]+:[0-9]+\]                  # glog
+      | [0-9]{{2}}[OE]\+?\s                       # GitLab
+      | \#[0-9]+\ [0-9]+\.[0-9]+\s                # docker build
+      | [\w.-]{{1,60}}\ +\|\s                     # docker compose
+      | E\ {{3}}                                  # pytest
+    )*""",
+    re.VERBOSE,
+)
+_LEVEL = re.compile(
+    rf"\[([EFWIV!])[]:]|\b({_LEVELS})\b|(?:^|\s)([EFWI])[0-9]{{4}} |(?<!#)\[(?i:(error|warn|info))[a-z]*\]"
+)
+_LEVEL_OF: dict[str, Level] = {"E": "error", "F": "error", "C": "error", "!": "error", "W": "warning"}
+_TRAILER = re.compile(r"(?:`{1,3}|\*\*|</code>|</pre>|<br>)$")
+
+
+class Line(NamedTuple):
+    start: int  # of the text, in the log
+    after: int  # where the next line starts
+    prefix: str
+    text: str
+    level: Level | None
+
+    @property
+    def end(self) -> int:
+        return self.start + len(self.text)
+
+
+def plain_text(log: str) -> str:
+    """The log without colour codes and carriage returns. Causes are quoted from this."""
+    if "\r" in log:
+        log = log.replace("\r\r\n", "\n").replace("\r\n", "\n").replace("\r", "\n")
+    return _COLOUR.sub("", log) if "\x1b" in log or "[0m" in log or "[m" in log else log
+
+
+def _level(prefix: str) -> Level | None:
+    """The innermost tag counts: CI systems and wrappers tag whole streams."""
+    tags = _LEVEL.findall(prefix)
+    if not tags:
+        return None
+    word = "".join(tags[-1]).upper()
+    return "error" if word == "INTERNAL_ERROR" else _LEVEL_OF.get(word[0], "chatter")
+
+
+def line_at(log: str, start: int) -> Line:
+    end = log.find("\n", start)
+    end = len(log) if end < 0 else end
+    raw = log[start : min(end, start + MAX_LINE)]
+    cut = 0
+    while True:
+        decoration = _DECORATION.match(raw, cut, _MAX_PREFIX * 2)
+        cut = decoration.end() if decoration else cut
+        stamp = _STAMP.search(raw, cut, _MAX_PREFIX if cut == 0 or not _level(raw[:cut]) else cut + 40)
+        if not stamp:
+            break
+        cut = stamp.end()
+    prefix, text = raw[:cut], raw[cut:].rstrip()
+    if text.endswith(("`", "*", ">")) and (text.count("`") % 2 or "`" in prefix or not text.endswith("`")):
+        text = _TRAILER.sub("", text).rstrip()
+    return Line(start + cut, end + 1, prefix, text, _level(prefix))

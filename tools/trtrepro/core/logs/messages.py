@@ -1,0 +1,130 @@
+"""Finding the messages of a log that may tell of a failure, each joined from all its lines."""
+
+import re
+from collections.abc import Iterator
+from typing import NamedTuple
+
+from trtrepro.core.logs.lines import Level, Line, line_at
+
+MAX_MESSAGE = 20_000
+_MAX_LINES = 16
+# Only so many lines with each keyword are read from each end of the log, which bounds the work on a flood.
+_LINES_PER_END = 200
+_KEYWORDS = (
+    *(b"error", b"[e]", b"[e:", b"[f]", b"[!]", b"fatal", b"assert", b"fail", b"exception", b"terminate called"),
+    *(b"in node", b"while parsing", b"no importer", b"could not", b"cannot", b"support", b"unknown option"),
+    *(b"segmentation", b"segfault", b"abort", b"killed", b"illegal", b"sigsegv", b"sigabrt", b"core dumped"),
+    *(b"(): ", b"corrupt", b"c0000005", b"1073741819", b"3221225477", b"no space", b"skipping tactic", b" logging.cc"),
+)
+SOURCE_FILE = r"[\w.+-]{1,80}\.(?:cpp|cc|cu|cuh|c|hpp|h)\b"
+# How the messages of compilers, C runtimes and Python begin. These need no tag to be believed.
+OPENING = re.compile(
+    rf"""(?: (?:Error\[[0-9]+\]:\ )?(?:[0-9]{{1,2}}:\ )?
+           (?:\[{SOURCE_FILE}[^\]]{{0,200}}\]\ |[\w:~]{{1,100}}:\ )?Error\ Code:?\ [0-9]
+         | Error\[[0-9]+\]: | (?:Internal\ Error:\ )?Myelin\w*Exception
+         | (?:{SOURCE_FILE}:[0-9]+:\ )?(?:While\ parsing\ node|(?:ERROR:\ )?\S{{1,300}}\ In\ function\ \w+:)
+         | In\ node\ -?[0-9] | \[[0-9]{{1,2}}\]\ (?:[A-Z][a-z]|false) | Assertion\ failed: | Parameter\ check\ failed
+         | \[ONNXRuntimeError\] | terminate\ called | Traceback\ \(most | Cuda\ failure
+         | (?:[a-z_][\w.]{{0,100}}\.)?(?:[A-Z]\w{{0,60}})?(?:Error|Exception)(?::\ |(?<=\w{{9}})$)
+         | onnxruntime\.capi\.
+    )""",
+    re.VERBOSE,
+)
+# Written straight to the file descriptor, so they may land in the middle of a buffered line.
+_UNLOGGED = re.compile(rf"(?<![\w.+-]){SOURCE_FILE}:[0-9]+: (?:D?CHECK\w*\(|.{{0,2000}}?Assertion [`'\u2018]?.)")
+_NEW_TOPIC = re.compile(r"```|~~~|#|&&&&|File \"|Abort|Segmentation|Killed|\w+\(\): |double free|\S*[$#>] |\w+: \"")
+_UNFINISHED = re.compile(r"(?:[,:(=]|&&|\|\||\b(?:the|an?|to|of|for|in|at|with|and|or|exception|Error|node))$")
+_CARRIES_ON = re.compile(rf"[a-z(){{]|In \w+ at |\[{SOURCE_FILE}|\S*{SOURCE_FILE}:[0-9]+$")
+
+
+class Message(NamedTuple):
+    start: int
+    quote: str  # as in the log
+    text: str  # on one line
+    prefix: str
+    level: Level | None
+
+
+def _lines_with(lowered: bytes, keyword: bytes) -> Iterator[int]:
+    low, high = 0, len(lowered)
+    for _ in range(_LINES_PER_END):
+        if (hit := lowered.find(keyword, low)) < 0:
+            return
+        yield lowered.rfind(b"\n", 0, hit) + 1
+        if not (low := lowered.find(b"\n", hit) + 1):
+            return
+    for _ in range(_LINES_PER_END):
+        if (hit := lowered.rfind(keyword, low, high)) < 0:
+            return
+        yield (high := lowered.rfind(b"\n", 0, hit) + 1)
+
+
+def _wrap_width(log: str) -> int | None:
+    """The column at which a short paste was wrapped, if several lines stop just short of one."""
+    if len(log) > 100_000:
+        return None
+    widths = sorted(map(len, log.split("\n")), reverse=True)
+    return widths[0] if len(widths) > 3 and 60 <= widths[0] <= 160 and widths[0] - widths[2] <= 8 else None
+
+
+def _continues(text: str, last: Line, line: Line, width: int | None) -> bool:
+    """Whether `line` belongs to the message `text`, whose last line so far is `last`."""
+    if line.level is not None and not (line.level == last.level and line.text.startswith("what():")):
+        return False
+    if line.text.startswith("what():") or (line.text.endswith("] false") and "In function" in text):
+        return True
+    if not line.text or "```" in line.prefix or OPENING.match(line.text) or _is_unlogged(line.text):
+        return bool(line.text) and text.endswith(("exception", "Error Code", "::", "("))
+    if text.count("(") > text.count(")") and "Error Code" in text:
+        return not line.text.startswith(("&&&&", "Segmentation", "Abort"))
+    if _NEW_TOPIC.match(line.text) or "In function" in text or "While parsing" in text:
+        return False
+    if line.text.startswith("In ") or re.fullmatch(rf"\S{{0,200}}{SOURCE_FILE}:[0-9]+", line.text):
+        return bool(_CARRIES_ON.match(line.text))
+    if width and len(last.prefix + last.text) + len(line.text.split()[0]) >= width:
+        return True
+    return not text.endswith((".", "!", ")", '"')) and bool(_UNFINISHED.search(text[-12:]) or line.text[0].islower())
+
+
+def _is_unlogged(text: str) -> bool:
+    return ("CHECK" in text or "Assertion " in text) and _UNLOGGED.search(text, 0, 3000) is not None
+
+
+def _message(log: str, first: Line, width: int | None) -> tuple[Message, int]:
+    text, last = first.text, first
+    for _ in range(_MAX_LINES):
+        if last.after >= len(log) or len(text) > MAX_MESSAGE:
+            break
+        line = line_at(log, last.after)
+        if not _continues(text, last, line, width):
+            break
+        text, last = f"{text} {line.text}".lstrip(), line
+    quote = log[first.start : last.end][:MAX_MESSAGE].strip()
+    return Message(first.start, quote, text[:MAX_MESSAGE], first.prefix, first.level), last.after
+
+
+def _unbury(line: Line) -> Line | None:
+    """A failed check that was written into the middle of an ordinary line."""
+    found = _UNLOGGED.search(line.text, 0, 3000) if _is_unlogged(line.text) else None
+    if not found or "Skipping tactic" in line.text:
+        return None
+    return Line(line.start + found.start(), line.after, "", line.text[found.start() :], None)
+
+
+def find_messages(log: str) -> list[Message]:
+    """Nothing logged below WARNING is returned, so the level of the logger cannot change a diagnosis."""
+    lowered = log.encode("ascii", "replace").lower()
+    pending = sorted({at for word in _KEYWORDS if word in lowered for at in _lines_with(lowered, word)}, reverse=True)
+    messages, done, width = [], 0, _wrap_width(log)
+    while pending:
+        if (start := pending.pop()) < done:
+            continue
+        line: Line | None = line_at(log, start)
+        if line and line.level == "chatter":
+            line = _unbury(line)
+        if line:
+            message, done = _message(log, line, width)
+            messages.append(message)
+            if message.text.endswith(":") and "In function" in message.text:
+                pending.append(done)  # the parser's reason is on the next line, with no tag
+    return messages

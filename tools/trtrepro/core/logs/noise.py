@@ -1,0 +1,88 @@
+"""Removing from a sentence whatever changes when a model is renamed, resized or reduced."""
+
+import re
+
+NAME = "<name>"
+_TYPE = r"(?:u?int|fp|bf|float|bfloat|[fibu]|sm_?)[0-9]{1,3}(?:e[0-9]m[0-9]\w*|_t)?"
+_LISTED_TYPE = rf"(?:{_TYPE}|float|half|bool)"
+_ADVICE = re.compile(
+    r"(?:[.!?;,] +\(?|\. ?(?=Please))(?:[Pp]lease|See|You (?:might|may|can|should)|Alternative|Try|Consider|Make sure|"
+    r"Refer|Check (?:that|your|the|if)|For (?:more|further|debugging|details)|To (?:fix|enable|use|work)|Search for|"
+    r"Note that|Did you|CUDA kernel errors|Tried to allocate|If (?:you|this))\b.*"
+)
+_REWRITES = tuple(
+    (re.compile(pattern), replacement)
+    for pattern, replacement in (
+        (r"https?://\S+", ""),
+        # Myelin prints the operation with its operands, layouts and weights.
+        (r"\b[0-9]+: ([a-z_]+): [^|]{1,400}?[-_']\((\w+)\[[0-9?,]*\]\[.*", r"\1 (\2)"),
+        (r"\{?ForeignNode\[.*?(?:\]\}|$)", "{ForeignNode}"),
+        (r"\(Unnamed \w+\* \w+\)(?: \[\w+\]\w*)?", NAME),
+        (r"PWN\(.*\)", NAME),
+        (r"\b0x[0-9a-fA-F]+\b", "N"),
+        (r"(?<![\w>])[\[({] ?(?:-?[0-9?][0-9.e+-]*[ ,x]*)*(?:\.\.\.)?[\])}]", "[...]"),
+        (r"\[\(# .*\]|\(# [0-9].*\)", "[...]"),
+        (r"\b[0-9]+(?:x-?[0-9]+)+\b", "[...]"),
+        (rf"(?i)\b{_LISTED_TYPE}(?:, {_LISTED_TYPE})+,? or {_LISTED_TYPE}\b", "<types>"),
+    )
+)
+# After these words comes a part of the operator set or of an API, not a name that the model chose.
+_VOCABULARY = re.compile(
+    r"(?i)\b(?:op|op_?type|operator|attribute|attribute not found|mode|type|dtype|plugin|module named|option|"
+    r"instance of|function|library|error|symbol|argument)s?:? ?\(?$"
+)
+_QUOTED = re.compile(r"""(?<!\w)(?:"[^"]{0,400}"|'[^']{0,400}'|`[^`']{0,400}[`'])(?!\w)""")
+_TOKEN = re.compile(r"[\w/\\](?:[\w/\\.:@#$%~-]*[\w/])?")
+_KEPT = re.compile(
+    rf"(?i:{_TYPE})|[0-9]-?[Dd]|[A-Za-z]+(?:-[A-Za-z]+)*|(?:[A-Z]{{2,}}[0-9]*_)+[A-Z]{{2,}}[0-9]*|k[A-Z][A-Z0-9_]+"
+    r"|TRT-[0-9]+|(?:aten|prim|std|nvinfer1|torch|trt)(?:::|\.)[\w:.]+|I[A-Z]\w+::\w+|Q/DQ|I/O|and/or|inputs?/outputs?"
+    r"|e\.g|i\.e|\w+\.(?:so[.0-9]*|dll)"
+)
+_NUMBER = re.compile(r"[0-9][0-9.e+-]*(?:-?bytes?|[KMG]i?B|th|st|nd|rd)?")
+_NOT_A_NAME = (
+    r"(?!(?:tensors?|shapes?|types?|dimensions?|dims|data|names?|index|rank|size|count|volume|values?|channels?|set|"
+    r"nodes?|layers?|formats?|that|which|it|is|and|or|[a-z]+ed)\b)"
+)
+# A name may be a plain word, and is then known only by its place.
+_PLACES = tuple(
+    re.compile(pattern)
+    for pattern in (
+        rf"(\b(?:[Tt]ensor|[Nn]ode|[Ll]ayer|[Ii]nput|[Oo]utput|[Ii]nitializer|[Bb]inding|I[A-Z]\w+Layer):? ){_NOT_A_NAME}"
+        r"[A-Za-z]+(?= (?:is|has|must|was|cannot|can|does|should|not)\b|[:.,](?: |$)|$)",
+        r"(\b(?:quantized by|named|[Nn]ame:|for (?:input|output):|Invalid Node -|node before) ?)[A-Za-z]+\b",
+        r"(\b(?:Node|Tensor|Input|Output|Name) ?:? ?\()[A-Za-z]+(?=\))",
+        r"(^|(?<=\. ))(?!\w*(?:Error|Exception)\b)(?:[a-z]\w*|[A-Z]\w*[A-Z]\w*|<name>)(?=: )",
+    )
+)
+_SEVERAL = re.compile(rf"{NAME}(?:(?: \+ |, | |\.\.\.|\[\w+\]_?){NAME})+")
+
+
+def _is_vocabulary(found: re.Match[str]) -> bool:
+    return _VOCABULARY.search(found.string[max(0, found.start() - 24) : found.start()].rstrip("'\"")) is not None
+
+
+def _token(found: re.Match[str]) -> str:
+    word = found[0]
+    if len(word) == 1 and word.isalpha():
+        plural = word == "s" and found.string[found.start() - 1 : found.start()] in ("(", "'")
+        return word if plural or word in "aAINt" else NAME
+    if _KEPT.fullmatch(word) or ("/" not in word and _is_vocabulary(found)):
+        return word
+    if _NUMBER.fullmatch(word):
+        return "N"
+    return word if "/" not in word and found.string.startswith("(", found.end()) else NAME
+
+
+def without_noise(sentence: str) -> str:
+    text = _ADVICE.sub("", sentence)
+    for pattern, replacement in _REWRITES:
+        text = pattern.sub(replacement, text)
+    text = _QUOTED.sub(lambda found: found[0] if _is_vocabulary(found) else NAME, text)
+    text = _TOKEN.sub(_token, text).replace("-N", "N")
+    # A tensor's name may be a bare number.
+    text = re.sub(
+        r"(?i)(^(?=N: )|\b(?:tensor|node|layer|input|output|quantized by|named):? )(?-i:N)\b", rf"\1{NAME}", text
+    )
+    for pattern in _PLACES:
+        text = pattern.sub(rf"\1{NAME}", text)
+    return " ".join(_SEVERAL.sub(NAME, text).split()).removeprefix(f"{NAME}: ").strip(" .!:")

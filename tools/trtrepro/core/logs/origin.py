@@ -1,0 +1,61 @@
+"""The product and version that a log, or a thread around it, says it came from."""
+
+import re
+
+from trtrepro.core.words import Product
+
+_HEAD, _TAIL = 200_000, 50_000
+# The outermost product comes first: the logs of ONNX Runtime and Torch-TensorRT also name TensorRT.
+_MARKS: dict[Product, tuple[str, ...]] = {
+    "torchtrt": ("torch_tensorrt", "torch-tensorrt", "trtorch"),
+    "ort": ("[e:onnxruntime", "[onnxruntimeerror]", "# onnx runtime version", "onnx runtime installed from"),
+    "rtx": ("tensorrt_rtx", "tensorrt-rtx", "tensorrt rtx", "tensorrt for rtx", "trt-rtx", "in jit build"),
+    "trt": ("trtexec", "libnvinfer", "nvinfer.dll", "[tensorrt]", "import tensorrt", "polygraphy", "/tensorrt/"),
+    "torch": ("/aten/src/", "\\aten\\src\\", "torch.acceleratorerror", "torch_use_cuda_dsa"),
+}
+_NUMBER = r"v?([0-9]{1,2}(?:\.[0-9]{1,3}){1,3})(?![0-9]|\.[0-9])"
+_GAP = r"(?:[ _-]version)?(?: or commit id)?(?: \(e\.g\.[^)\n]{0,30}\))?[\s*_:=|`>-]{0,12}(?:is )?"
+_VERSIONS: dict[Product, re.Pattern[str]] = {
+    "torchtrt": re.compile(rf"torch[_-]tensorrt{_GAP}{_NUMBER}"),
+    "ort": re.compile(rf"onnx ?runtime(?:[_-]gpu)?{_GAP}{_NUMBER}"),
+    "rtx": re.compile(rf"(?:tensorrt|trt)(?:[ _-](?:for )?rtx)?(?:[_-]cu1[0-9])?{_GAP}(?=v?[1-4]\.){_NUMBER}"),
+    "trt": re.compile(rf"(?<![a-z_-])(?:tensorrt|trt)(?:[_-]cu1[0-9])?{_GAP}(?!v?(?:[0-4]|2[0-9])\.){_NUMBER}"),
+    "torch": re.compile(rf"torch{_GAP}{_NUMBER}"),
+}
+_BANNER = re.compile(r"\[tensorrt(?:-rtx)? v([0-9]{4,6})\](?: \[b([0-9]{1,4})\])?")
+# TensorRT-RTX shares TensorRT's logger and most of its messages, but was first released in 2025.
+_BEFORE_RTX = re.compile(r"/20(?:1[0-9]|2[0-4])-[0-9:]{8}\] \[")
+
+
+def _banner_version(digits: str, build: str | None) -> str:
+    """`v8503` is 8.5.3 and `v100300` is 10.3.0. Before 10, the last two digits are not always the patch."""
+    if len(digits) > 4:
+        parts = [int(digits[:-4]), int(digits[-4:-2]), int(digits[-2:])]
+    else:
+        parts = [int(digits[0]), int(digits[1]), int(digits[2:])]
+    return ".".join(map(str, parts + ([int(build)] if build else [])))
+
+
+def _version(product: Product, lowered: str) -> str | None:
+    stated = _VERSIONS[product].findall(lowered)
+    banner = _BANNER.search(lowered) if product in ("trt", "rtx") else None
+    labelled = re.search(rf"(?:tensorrt|rtx|runtime|torch) version{_GAP}{_NUMBER}", lowered) if stated else None
+    first = _banner_version(banner[1], banner[2]) if banner else None
+    first = first or (labelled[1] if labelled and labelled[1] in stated else next(iter(stated), None))
+    if first is None:
+        return None
+    return str(max((first, *(other for other in stated if other.startswith(first + "."))), key=len))
+
+
+def origin_of(log: str) -> tuple[Product | None, str | None]:
+    lowered = (log if len(log) <= _HEAD + _TAIL else log[:_HEAD] + log[-_TAIL:]).lower()
+    product = next((name for name, marks in _MARKS.items() if any(map(lowered.__contains__, marks))), None)
+    if (
+        product in (None, "torch")
+        and ("tensorrt" in lowered or "trt" in lowered)
+        and (version := _version("trt", lowered))
+    ):
+        return "trt", version
+    if product is None:
+        return ("trt" if _BEFORE_RTX.search(lowered) else None), None
+    return product, _version(product, lowered)

@@ -1,0 +1,128 @@
+"""A cause's signature: one line that is the same wherever, and however, the same failure is logged.
+
+Signatures are stored as evidence. A change here that alters one makes recorded failures read as `changed`.
+"""
+
+import re
+from collections.abc import Mapping
+
+from trtrepro.core.logs.causes import HEAP_DAMAGE
+from trtrepro.core.logs.messages import SOURCE_FILE
+from trtrepro.core.logs.noise import NAME, without_noise
+from trtrepro.core.logs.operators import named_operator
+
+MAX_SIGNATURE = 240
+_MAX_READ = 1500
+_PATH = rf"(?:[^\s(\[]{{0,300}}[/\\])?{SOURCE_FILE}"
+_FILE = re.compile(rf"(?<![\w.+-]){SOURCE_FILE}")
+_ERROR_CODE = re.compile(r"Error Code:? [0-9]+: (?:([A-Z][A-Za-z ]{2,30}) ?\()?")
+_PLACE = re.compile(rf"(?:^| )In [\w:~<>()]+ at {_PATH}:[0-9]+")
+# What each layer of software puts in front of the message of the layer below. Outermost first.
+_WRAPPERS = re.compile(
+    rf"""(?:
+        .*?\[ONNXRuntimeError\]\ :\ [0-9]+\ :\ \w+\ :\ | Exception\ during\ initialization:\ | Load\ model\ from\ .*?\ failed:\ ?
+      | terminate\ called\ .*?what\(\):\ | (?:RuntimeError|Exception|[Ee]rror|Fatal\ error|ERROR|Internal\ Error):\ 
+      | torch\.AcceleratorError:\ | Error\[[0-9]+\]:\ | [0-9]{{1,2}}:\ | \[[0-9]{{1,2}}\]\ 
+      | .*?In\ node\ -?[0-9]+\ .*?\(\w+\):\ [A-Z_]+:\ | .*?In\ function\ \w+:\ 
+      | Skipping\ tactic\ ?\S*\ due\ to\ (?:exception|Myelin\ error):?\ | Myelin\w*Exception:\ 
+      | \[(?:Error\ thrown\ at\ )?{_PATH}[^\]]*\]\ ?
+      | {_PATH}:[0-9]+\ [^()]{{0,200}}\(.*?\)(?:\ const)?(?:\ \[with\ .*?\])?\ (?=\S)   # ONNX Runtime's place
+      | {_PATH}(?::[0-9]+:|\ \([0-9]+\)\ -)\ 
+    )*""",
+    re.VERBOSE,
+)
+_ORT_NODE = re.compile(r"Non-zero status code returned while running (\S+) node\. Name:'.*?' Status Message: ")
+_NO_IMPORTER = re.compile(
+    r"(?:No importer registered for op:|[Cc](?:ould not|annot) find plugin:?) (\w+)|Plugin not found, are the|^false$"
+)
+_PARAMETER = re.compile(r"Parameter check failed(?: at: (\S+))?, condition: (.*?)(?:\.(?: (.*))?)?$")
+_ASSERTIONS = tuple(
+    re.compile(pattern)
+    for pattern in (
+        r"\bD?CHECK\w*\((.*?)\) failed[.:]?(.*)",
+        r"Assertion failed: (.*?) ?&& ?\"(.*?)(?:\"\)?(?: |$)|$)",
+        r"Assertion failed: (.*?)(?:(?<!:): (.*))?$",
+        r"Assertion Error in [\w:]+: [0-9]+ \((.*)\)()",
+        r"Assertion [`'\u2018]?(.*?)(?: && \"(.*?)\")?[`'\u2019]? failed\.?(?(2)|(.*))",
+    )
+)
+# These name a layer and no more, so its operator is all that tells two such failures apart.
+_ABOUT_A_LAYER = re.compile(
+    r"(?:^|(?<=failed\. ))((?:(?!failed\. ).)+?)(?= has no runners|: could not find any supported formats)"
+    r"|(?:(?<=No supported formats for )|(?<=any implementation for node )|(?<=Invalid Node - ))(.+?)(?=\.?$|\. )"
+)
+_CUDA_ERROR = re.compile(
+    r"(?:Cuda Runtime|Cuda Driver|CUDA error|Cuda failure|CUDA failure(?: [0-9]+)?): ([^;.]+?)(?: ;|\.| CUDA kernel| Search|$)"
+    r"|Cuda Error in \w+: [0-9]+ \((.+?)\)"
+)
+
+
+def _unwrapped(message: str) -> str:
+    """The innermost message, without error codes and places in the source."""
+    text, kind = message, ""
+    if found := _ERROR_CODE.search(text):
+        text, kind = text[found.end() :], found[1] or ""
+        if kind and text.count(")") > text.count("("):
+            text = text[: text.rindex(")")]
+    text = _PLACE.sub("", text).strip()
+    text = re.sub(rf" {_PATH}:[0-9]+$", "", text)
+    wrappers = _WRAPPERS.match(text)
+    text = text[wrappers.end() :] if wrappers else text
+    if kind.startswith("Cuda"):
+        return f"{kind.strip()}: " + re.sub(r"^\(cudaError [0-9]+: (.*)\)$", r"\1", text)
+    return text
+
+
+def _condition(code: str) -> str:
+    code = code.strip(" .")
+    while re.fullmatch(r"\((?:[^()]|\([^()]*\))*\)", code):
+        code = code[1:-1].strip()
+    return re.sub(r"(?<=\() | (?=\))", "", code)
+
+
+def _assertion(text: str, message: str) -> str | None:
+    if found := _PARAMETER.search(text):
+        function = re.search(r"::(\w+)(?:::[0-9]+,|: Error Code)", message)
+        return f"Parameter check failed{f' in {function[1]}' if function else ''}: {_condition(found[2])}"
+    found = next(filter(None, (pattern.search(text) for pattern in _ASSERTIONS)), None)
+    if not found:
+        return None
+    condition, *rest = found.groups()
+    is_check = found.re is _ASSERTIONS[0]
+    failed = ("CHECK({}) failed" if is_check else "Assertion {} failed").format(_condition(condition))
+    if words := without_noise(" ".join(filter(None, rest)).strip()):
+        return f"{failed}: {words}"
+    # With no words, the file is all that tells one CHECK(0) from another.
+    files = _FILE.findall(message.partition("CHECK" if is_check else "Assertion")[0])[-1:] or _FILE.findall(message)
+    return f"{failed} in {files[0]}" if files else failed
+
+
+def _with_operator(text: str, operator: str | None) -> str:
+    suffix = f" [{operator[:60]}]" if operator and operator.lower() not in text.lower() else ""
+    room = MAX_SIGNATURE - len(suffix)
+    return (text if len(text) <= room else text[: room - 3].rstrip() + "...") + suffix
+
+
+def without_operator(signature: str) -> str:
+    return re.sub(r" \[\w[\w.:]*\]$", "", signature)
+
+
+def signature_of(message: str, operator: str | None, node_operators: Mapping[str, str]) -> str:
+    """`operator` is that of the node being parsed, if the message is the parser's."""
+    if len(message) > 2 * _MAX_READ:
+        message = message[:_MAX_READ] + message[-_MAX_READ:]
+    message = " ".join(message.split())
+    if HEAP_DAMAGE.match(message):
+        return "heap corruption"  # which of glibc's checks trips is chance
+    if found := _ORT_NODE.search(message):
+        operator, message = None if "TRTKernel" in found[1] else found[1], message[found.end() :]
+    text = _unwrapped(message)
+    if found := _NO_IMPORTER.search(text):
+        return "Unsupported operator" + (f" [{name[:60]}]" if (name := found[1] or operator) else "")
+    if found := _CUDA_ERROR.search(text):
+        return _with_operator(f"CUDA error: {without_noise(found[1] or found[2])}", None)
+    if found := _ABOUT_A_LAYER.search(text):
+        layer = found[1] or found[2]
+        operator = operator or named_operator(layer, node_operators)
+        text = text[: found.start()] + ("{ForeignNode[]}" if "ForeignNode" in layer else NAME) + text[found.end() :]
+    return _with_operator(_assertion(text, message) or without_noise(text) or without_noise(message), operator)
