@@ -1,0 +1,114 @@
+"""Python environments with pinned packages, each made once by uv."""
+
+import hashlib
+import os
+import shutil
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
+from pathlib import Path
+
+from filelock import FileLock, Timeout
+
+from trtrepro.core.errors import Blocked
+from trtrepro.core.manifest import Limits
+from trtrepro.system.files import write_whole
+from trtrepro.system.home import home_folder
+from trtrepro.system.interpreters import find_python
+from trtrepro.system.process import run_process
+from trtrepro.system.progress import working
+from trtrepro.system.scratch import scratch_folder
+
+MARKER = "complete"
+_INSTALL_LIMITS = Limits(seconds=2 * 3600)
+_PYTHON_LEAKS = ("PYTHONPATH", "PYTHONHOME", "PYTHONSTARTUP", "PYTHONEXECUTABLE", "__PYVENV_LAUNCHER__")
+# These describe the user's own project, and would redirect or constrain an install of ours.
+_PROJECT_SETTINGS = ("UV_PYTHON", "UV_SYSTEM_PYTHON", "UV_CONSTRAINT", "UV_OVERRIDE", "UV_REQUIRE_HASHES")
+
+
+class InstallFailed(Blocked):
+    """uv could not make the environment. The message quotes its cause."""
+
+
+def ensure_environment(requirements: Sequence[str], *, python: str | None = None, label: str = "") -> Path:
+    """The interpreter of a shared environment under `environments/`. `python` is a version or a range."""
+    key = hashlib.sha256("\n".join([python or "", *sorted(requirements)]).encode()).hexdigest()[:16]
+    folder = home_folder("environments") / key
+    if not is_complete(folder):
+        with locked(folder):
+            if not is_complete(folder):
+                make_environment(folder, requirements, python=python, label=label)
+    return interpreter_of(folder)
+
+
+def interpreter_of(folder: Path) -> Path:
+    return folder / ("Scripts/python.exe" if os.name == "nt" else "bin/python")
+
+
+def is_complete(folder: Path) -> bool:
+    return (folder / MARKER).exists() and interpreter_of(folder).exists()
+
+
+@contextmanager
+def locked(folder: Path) -> Iterator[None]:
+    """Held while `folder` is made or deleted. The system releases it if the holder is killed."""
+    lock = FileLock(home_folder("locks") / f"{folder.parent.name}-{folder.name}.lock")
+    try:
+        lock.acquire(blocking=False)
+    except Timeout:
+        with working(f"Waiting for another process that is installing {folder.name}"):
+            lock.acquire()
+    try:
+        yield
+    finally:
+        lock.release()
+
+
+def make_environment(folder: Path, requirements: Sequence[str], *, python: str | None, label: str = "") -> None:
+    """Call with the folder `locked`. An environment cannot be moved, so it is made in place and marked last."""
+    label = label or ", ".join(requirements)
+    delete_environment(folder)
+    try:
+        with working(f"Installing {label}"):
+            _uv(label, "venv", "--no-project", "--python", find_python(python or "*"), str(folder))
+            if requirements:
+                interpreter = str(interpreter_of(folder))
+                _uv(label, "pip", "install", "--compile-bytecode", "--python", interpreter, "--", *requirements)
+        write_whole(folder / MARKER, "".join(f"{requirement}\n" for requirement in requirements))
+    except BaseException:
+        delete_environment(folder)
+        raise
+
+
+def delete_environment(folder: Path) -> None:
+    (folder / MARKER).unlink(missing_ok=True)
+    shutil.rmtree(folder, ignore_errors=True)
+
+
+def foreign_environment() -> dict[str, str]:
+    """Our environment variables, less those that would mix our packages into another interpreter."""
+    return {name: value for name, value in os.environ.items() if name not in _PYTHON_LEAKS}
+
+
+def installer_environment() -> dict[str, str]:
+    """uv does not read pip's variables, so they are passed on where it has none of its own."""
+    env = {name: value for name, value in foreign_environment().items() if name not in _PROJECT_SETTINGS}
+    if links := env.get("PIP_FIND_LINKS", "").split():
+        env.setdefault("UV_FIND_LINKS", ",".join(link if "://" in link else os.path.abspath(link) for link in links))
+    if index := env.get("UV_INDEX_URL") or env.get("PIP_INDEX_URL"):
+        env.setdefault("UV_DEFAULT_INDEX", index)
+    if extra := env.get("PIP_EXTRA_INDEX_URL"):
+        env.setdefault("UV_EXTRA_INDEX_URL", extra)
+    return env
+
+
+def _uv(label: str, *arguments: str) -> None:
+    from uv import find_uv_bin
+
+    with scratch_folder() as scratch:
+        # uv stops at the nearest uv.toml, so this hides any project above while the user's own settings still apply.
+        (scratch / "uv.toml").touch()
+        argv = [find_uv_bin(), "--quiet", "--color=never", *arguments]
+        ended = run_process(argv, cwd=scratch, env=installer_environment(), limits=_INSTALL_LIMITS)
+    if ended.returncode != 0:
+        cause = ended.stopped or "\n".join(ended.log.strip().splitlines()[-25:]) or f"exit code {ended.returncode}"
+        raise InstallFailed(f"could not install {label}: {cause}", log=ended.log)
