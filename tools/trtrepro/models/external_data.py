@@ -11,10 +11,18 @@ from trtrepro.core.errors import InputError
 from trtrepro.models.impostors import HEAD_BYTES, impostor
 from trtrepro.system.files import inside
 
-_PACKED_BITS = {"int2": 2, "uint2": 2, "int4": 4, "uint4": 4, "float4_e2m1fn": 4, "float6_e2m3fn": 6, "float6_e3m2fn": 6}
+_PACKED_BITS = {
+    "int2": 2,
+    "uint2": 2,
+    "int4": 4,
+    "uint4": 4,
+    "float4_e2m1fn": 4,
+    "float6_e2m3fn": 6,
+    "float6_e3m2fn": 6,
+}
 
 
-def _least_bytes(tensor: TensorProto) -> int:
+def least_bytes(tensor: TensorProto) -> int:
     if tensor.data_type not in helper.get_all_tensor_dtypes():
         return 0
     dtype = helper.tensor_dtype_to_np_dtype(tensor.data_type)
@@ -30,7 +38,7 @@ def _extent(tensor: TensorProto) -> tuple[str, int]:
     if PureWindowsPath(location).anchor or PureWindowsPath(posixpath.normpath(location)).parts[:1] == ("..",):
         raise InputError(f"external data {location!r} is outside the model's folder; save it beside the model")
     try:
-        end = int(fields.get("offset") or 0) + (int(fields.get("length") or 0) or _least_bytes(tensor))
+        end = int(fields.get("offset") or 0) + (int(fields.get("length") or 0) or least_bytes(tensor))
     except ValueError as error:
         raise InputError(f"tensor {tensor.name!r}: the offset or length of its external data is no number") from error
     return posixpath.normpath(location), end
