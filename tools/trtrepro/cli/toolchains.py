@@ -1,0 +1,54 @@
+"""`trtrepro toolchains`, with `add` and `remove`."""
+
+from typing import Annotated
+
+import typer
+
+from trtrepro.cli import options
+
+group = typer.Typer(rich_markup_mode=None)
+
+
+@group.callback(invoke_without_command=True)
+def show(context: typer.Context, as_json: options.Json = False) -> None:
+    """List, add and remove toolchains."""
+    if context.invoked_subcommand:
+        return
+    import json
+
+    from trtrepro.system.progress import say
+    from trtrepro.toolchains.listing import as_record, as_table
+    from trtrepro.toolchains.registry import take_inventory
+
+    inventory = take_inventory()
+    if as_json:
+        print(json.dumps([as_record(toolchain) for toolchain in inventory.toolchains], indent=2))
+    else:
+        print(as_table(inventory.toolchains))
+    for problem in inventory.problems:
+        say(f"warning: {problem.where}: {problem.cause}")
+
+
+@group.command()
+def add(what: Annotated[list[str], typer.Argument(metavar="T|PATH|IMAGE...")]) -> None:
+    """Install a version such as rtx-1.6, or register an interpreter, a trtexec, a folder or a container image."""
+    from trtrepro.system.progress import say
+    from trtrepro.toolchains import manage
+    from trtrepro.toolchains.listing import location_of
+
+    for one in what:
+        addition = manage.add(one)
+        for toolchain in addition.toolchains:
+            print(f"{toolchain.id} {'added' if addition.is_new else 'is already here'}: {location_of(toolchain)}")
+        for problem in addition.problems:
+            say(f"warning: {problem.where}: {problem.cause}")
+
+
+@group.command()
+def remove(what: Annotated[list[str], typer.Argument(metavar="T|PATH|IMAGE...")]) -> None:
+    """Forget added toolchains. Files are deleted only if `add` installed them."""
+    from trtrepro.toolchains import manage
+
+    for one in what:
+        for toolchain in manage.remove(one):
+            print(f"{toolchain.id} removed")

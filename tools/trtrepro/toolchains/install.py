@@ -1,0 +1,81 @@
+"""Installs a toolchain into an environment of its own."""
+
+import platform
+
+from msgspec.structs import replace
+
+from trtrepro.core.errors import InputError
+from trtrepro.core.job import Toolchain
+from trtrepro.core.versions import Version, format_version, split_id
+from trtrepro.core.words import ORT_PROVIDERS, PRODUCT_NAMES, Product
+from trtrepro.system.environments import (
+    InstallFailed,
+    delete_environment,
+    interpreter_of,
+    is_complete,
+    locked,
+    make_environment,
+)
+from trtrepro.toolchains.added import Entry, installed_folder, remember
+from trtrepro.toolchains.inventory import same_release
+from trtrepro.toolchains.packages import in_interpreter
+from trtrepro.toolchains.registry import all_toolchains, is_named_by
+from trtrepro.toolchains.releases import Release, releases_of
+
+
+def installable_versions(product: Product) -> list[Version]:
+    """Oldest first. Raises Blocked if the index does not answer."""
+    return [release.version for release in releases_of(product)]
+
+
+def ensure_toolchain(spec: str) -> Toolchain:
+    """The newest toolchain here that `spec` names, installed first if there is none."""
+    return newest_present(spec) or install(spec)
+
+
+def newest_present(spec: str) -> Toolchain | None:
+    split_id(spec)
+    return next((toolchain for toolchain in reversed(all_toolchains()) if is_named_by(toolchain, spec)), None)
+
+
+def reaches_tensorrt(toolchain: Toolchain) -> bool:
+    """False for ONNX Runtime's CPU build, which has the same version as the GPU build."""
+    providers = {ORT_PROVIDERS["ort-trt"], ORT_PROVIDERS["ort-rtx"]}
+    return toolchain.product != "ort" or not providers.isdisjoint(toolchain.providers)
+
+
+def install(spec: str) -> Toolchain:
+    """Raises InputError if there is no such release, and Blocked if it does not install or import."""
+    product, wanted = split_id(spec)
+    release = _newest_release(product, wanted)
+    name = f"{product}-{format_version(release.version)}"
+    folder = installed_folder(name)
+    python = str(interpreter_of(folder))
+    with locked(folder):
+        if not is_complete(folder) or not _holds(python, product, release.version):
+            make_environment(folder, release.requirements, python=release.python, label=name)
+        found = in_interpreter(python, products=[product])
+        if not found.toolchains:
+            delete_environment(folder)
+            causes = "; ".join(problem.cause for problem in found.problems) or "its package holds no library"
+            raise InstallFailed(f"{name} installs but does not work here: {causes}")
+        remember(Entry("installed", name, tuple(found.toolchains)))
+    return replace(found.toolchains[0], origin="installed")
+
+
+def _holds(python: str, product: Product, version: Version) -> bool:
+    return any(same_release(found.version, version) for found in in_interpreter(python, products=[product]).toolchains)
+
+
+def _newest_release(product: Product, wanted: Version) -> Release:
+    releases = releases_of(product)
+    for release in reversed(releases):
+        if release.version[: len(wanted)] == wanted or same_release(release.version, wanted):
+            return release
+    name = f"{PRODUCT_NAMES[product]} {format_version(wanted)}".strip()
+    offered = ", ".join(f"{product}-{format_version(release.version)}" for release in releases)
+    raise InputError(
+        f"the package index has no wheel of {name} for {platform.system()} {platform.machine()}.\n"
+        + (f"It has: {offered}.\nAdd one of these, or" if offered else "Instead, add")
+        + " the path or container image of your own copy: `trtrepro toolchains add PATH|IMAGE`."
+    )
