@@ -19,6 +19,7 @@ from trtrepro.toolchains.images import in_image
 from trtrepro.toolchains.install import install, newest_present, reaches_tensorrt
 from trtrepro.toolchains.inventory import Inventory, Problem, counted_once
 from trtrepro.toolchains.packages import MODULES, in_interpreter
+from trtrepro.toolchains.probe_cache import forget_failures
 from trtrepro.toolchains.registry import is_named_by
 from trtrepro.toolchains.tools import behind_tool, product_of_tool
 
@@ -35,6 +36,7 @@ class Addition(NamedTuple):
 
 def add(what: str) -> Addition:
     """`what` is an id to install, a path or a container image."""
+    forget_failures()
     if _is_id(what):
         present = newest_present(what)
         if present and reaches_tensorrt(present):

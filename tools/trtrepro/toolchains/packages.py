@@ -1,6 +1,6 @@
 """The toolchains in one Python interpreter."""
 
-from collections.abc import Callable, Collection, Sequence
+from collections.abc import Collection, Sequence
 from functools import partial
 from pathlib import Path
 
@@ -45,7 +45,7 @@ def in_interpreter(python: str, place: Toolchain = HOST, products: Collection[Pr
 
 
 def _ask(place: Toolchain, python: str, question: list[str], watched: Sequence[str], gpu: str | None = None) -> Answer:
-    find_out: Callable[[], Answer] = partial(ask, place, python, *question, gpu=gpu)
+    find_out = partial(ask, place, python, *question, gpu=gpu)
     if place.image:
         return find_out()
     return remembered((python, place.environment, question, bool(gpu)), [python, *watched], find_out)

@@ -16,7 +16,7 @@ from trtrepro.toolchains.launch import LIBRARY_PATH
 from trtrepro.toolchains.questions import PROBE, Answer
 
 # A failure can be cured by something we do not watch, such as a driver.
-FAILURE_SECONDS = 60
+FAILURE_SECONDS = 600
 
 Stamp = tuple[int, int, int] | None
 
@@ -42,9 +42,10 @@ def remembered(key: object, watched: Sequence[str], find_out: Callable[[], Answe
     return answer
 
 
-def forget_probes() -> None:
+def forget_failures() -> None:
     for path in home_folder("probes").glob("*.json"):
-        path.unlink(missing_ok=True)
+        if (answer := _recall(path)) is None or answer.error:
+            path.unlink(missing_ok=True)
 
 
 def _recall(path: Path) -> Answer | None:

@@ -6,11 +6,11 @@ from pathlib import Path
 import msgspec
 from msgspec import Struct
 
-from trtrepro.core.errors import Blocked
 from trtrepro.core.job import Toolchain
 from trtrepro.core.manifest import Limits
-from trtrepro.system.process import Exit, run_process
+from trtrepro.system.process import run_process
 from trtrepro.system.scratch import scratch_folder
+from trtrepro.system.watch import Exit
 from trtrepro.toolchains.launch import command_for
 
 PROBE = Path(__file__).parents[1] / "child" / "probe.py"
@@ -42,10 +42,7 @@ def run_in(place: Toolchain, argv: Sequence[str], folder: Path, gpu: str | None 
 def ask(place: Toolchain, python: str, *question: str, gpu: str | None = None) -> Answer:
     with scratch_folder() as folder:
         answer = folder / "answer.json"
-        try:
-            ended = run_in(place, [python, str(PROBE), str(answer), *question], folder, gpu)
-        except (OSError, Blocked) as error:
-            return Answer(error=str(error))
+        ended = run_in(place, [python, str(PROBE), str(answer), *question], folder, gpu)
         try:
             return msgspec.json.decode(answer.read_bytes(), type=Answer)
         except (FileNotFoundError, msgspec.DecodeError):

@@ -2,7 +2,7 @@
 
 from typing import NamedTuple
 
-from trtrepro.core.versions import Version
+from trtrepro.core.versions import Version, parse_range
 from trtrepro.core.words import Product
 from trtrepro.toolchains.gpus import visible_gpus
 from trtrepro.toolchains.index import Wheel, wheels_of
@@ -29,13 +29,15 @@ _PACKAGES: dict[Product, dict[str, str]] = {
     "torch": {"torch": "torch"},
 }
 
-# Older releases were built against NumPy 1, and TensorRT 8.5 uses `numpy.bool`, which 1.24 removed.
-_OLD_NUMPY: dict[Product, tuple[Version, str]] = {
-    "trt": ((8, 6), "numpy<1.24"),
-    "ort": ((1, 19), "numpy<2"),
-    "torchtrt": ((2, 3), "numpy<2"),
-    "torch": ((2, 3), "numpy<2"),
-}
+# Bounds that old releases need and do not state. TensorRT 8 links cuDNN 8 but asks for any cuDNN, 8.5 uses
+# `numpy.bool`, which 1.24 removed, and the others were built against NumPy 1.
+_MISSING_BOUNDS: tuple[tuple[Product, str, tuple[str, ...]], ...] = (
+    ("trt", "8.5", ("nvidia-cudnn-cu11<9", "numpy<1.24")),
+    ("trt", "8.6", ("nvidia-cudnn-cu12<9", "numpy<2")),
+    ("ort", "<1.19", ("numpy<2",)),
+    ("torchtrt", "<2.3", ("numpy<2",)),
+    ("torch", "<2.3", ("numpy<2",)),
+)
 
 
 class Release(NamedTuple):
@@ -53,15 +55,17 @@ def releases_of(product: Product) -> list[Release]:
     for listed, installed in packages:
         wheels = wheels_of(listed)
         for version in sorted({wheel.version for wheel in wheels}, reverse=True):
-            requirements = (f"{installed}=={version}", _numpy_for(product, version.release))
+            requirements = (f"{installed}=={version}", *_companions(product, version.release))
             python = _python_range([wheel for wheel in wheels if wheel.version == version])
             releases.setdefault(version.release, Release(version.release, requirements, python))
     return sorted(releases.values())
 
 
-def _numpy_for(product: Product, version: Version) -> str:
-    before, requirement = _OLD_NUMPY.get(product, ((), ""))
-    return requirement if version < before else "numpy"
+def _companions(product: Product, version: Version) -> tuple[str, ...]:
+    for bounded, versions, bounds in _MISSING_BOUNDS:
+        if bounded == product and parse_range(versions).covers(version):
+            return bounds
+    return ("numpy",)
 
 
 def _python_range(wheels: list[Wheel]) -> str:

@@ -6,7 +6,6 @@ from pathlib import Path
 
 from msgspec.structs import replace
 
-from trtrepro.core.errors import Blocked
 from trtrepro.core.job import Toolchain
 from trtrepro.core.words import Product
 from trtrepro.system.scratch import scratch_folder
@@ -50,10 +49,7 @@ def _libraries_beside(tool: Path) -> list[Path]:
 
 def _version_of(tool: str, place: Toolchain, python: str) -> Answer:
     with scratch_folder() as folder:
-        try:
-            ended = run_in(place, [tool, "--help"], folder)
-        except (OSError, Blocked) as error:
-            return Answer(error=str(error))
+        ended = run_in(place, [tool, "--help"], folder)
     if banner := _BANNER.search(ended.log):
         number = int(banner[1])
         major, rest = divmod(number, 1000 if number < 10000 else 10000)
