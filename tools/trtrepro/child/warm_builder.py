@@ -1,0 +1,15 @@
+"""A fork server that already holds a TensorRT-RTX builder, so that a small build takes tens of milliseconds.
+
+It is only started with the GPUs hidden: a process that has initialised CUDA must not fork.
+"""
+
+import gc
+
+import forkserver
+import trt_api
+from journal import run_job
+
+if __name__ == "__main__":
+    trt_api.load("tensorrt_rtx")
+    gc.disable()  # a collection in a child would touch, and so copy, every page of objects
+    forkserver.serve(lambda request: run_job(request["job"], trt_api.work))

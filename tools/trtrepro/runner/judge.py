@@ -1,0 +1,112 @@
+"""Decides whether what a driver saw is about the compiler, and if so makes it an observation."""
+
+import os
+import re
+import signal
+
+from trtrepro.core.errors import Blocked, NotObserved, Unsupported
+from trtrepro.core.job import Job
+from trtrepro.core.logs.diagnosis import Diagnosis, diagnose
+from trtrepro.core.observation import Observation
+from trtrepro.core.words import Status
+from trtrepro.runner.trace import Trace
+from trtrepro.system.watch import memory_limit_mb
+
+_SENT_FROM_OUTSIDE = ("SIGKILL", "SIGTERM", "SIGINT", "SIGHUP", "SIGQUIT", "SIGXFSZ", "SIGXCPU", "SIGPIPE")
+# A container engine reports a signal as a shell does, in Linux's numbers.
+_CONTAINER_SIGNALS = {128 + number: name for number, name in ((6, "SIGABRT"), (7, "SIGBUS"), (9, "SIGKILL"))}
+_CONTAINER_SIGNALS |= {128 + member: member.name for member in (signal.SIGSEGV, signal.SIGFPE, signal.SIGILL)}
+_ABOUT_SHAPES = re.compile(
+    r"profile|shape constraint|shape error|not self-consistent|negative output|must be equal|volume|wildcard",
+    re.IGNORECASE,
+)
+
+
+def _signal(job: Job, trace: Trace) -> str | None:
+    return trace.exit.signal or (_CONTAINER_SIGNALS.get(trace.exit.returncode) if job.toolchain.image else None)
+
+
+def _interference(job: Job, trace: Trace) -> str | None:
+    """Why the machine, and not the compiler, ended the job."""
+    if trace.exit.stopped == "memory":
+        return (
+            f"stopped at the memory limit of {memory_limit_mb(job.limits):.0f} MB; raise limits.memory_mb if it is set"
+        )
+    if trace.exit.stopped == "starved":
+        return (
+            f"the machine is too busy: the build got {trace.exit.cpu_seconds:.0f} CPU-s in {trace.exit.seconds:.0f} s"
+        )
+    if not trace.exit.stopped and (name := _signal(job, trace)) in _SENT_FROM_OUTSIDE:
+        return f"the build was killed from outside by {name}, perhaps for lack of memory; run again"
+    program = job.toolchain.executable if job.driver == "trtexec" else job.toolchain.python
+    if program and not job.toolchain.image and not os.path.exists(program):
+        return f"{job.toolchain.id} is gone from {program}; see `trtrepro toolchains`"
+    if not job.model.path.exists():
+        return f"the model {job.model.path} was removed during the build; run again"
+    return None
+
+
+def _not_the_compiler(trace: Trace, diagnosis: Diagnosis) -> tuple[type[NotObserved], str] | None:
+    cause = diagnosis.cause.strip()
+    if diagnosis.fault == "needs-gpu":
+        return Unsupported, f"needs a GPU and driver that this toolchain supports: {cause}"
+    if diagnosis.fault == "machine":
+        return Blocked, f"a fault of the machine: {cause}"
+    if diagnosis.fault == "usage":
+        return Unsupported, f"the toolchain rejected the flags: {cause}"
+    if trace.blocked:
+        return Blocked, f"the driver failed at {trace.stage}: {trace.blocked}"
+    if trace.stage == "prepare":
+        last_line = trace.exit.log.strip().rpartition("\n")[2] or f"exit code {trace.exit.returncode}"
+        return Blocked, f"the toolchain did not start: {cause or last_line}"
+    if trace.invented_shapes and trace.stage == "build" and not trace.exit.signal and _ABOUT_SHAPES.search(cause):
+        return Unsupported, f"the model does not take the default shapes; give --optShapes ({cause})"
+    return None
+
+
+def _explain(job: Job, trace: Trace) -> tuple[Status, str, str]:
+    """Status, signature and cause of a job that did not end well."""
+    if trace.status in ("mismatch", "fallback") and trace.signature:
+        return trace.status, trace.signature, trace.cause
+    log = trace.exit.log
+    diagnosis = diagnose(log, node_operators=job.model.node_operators, gpu_visible=bool(job.target.gpus))
+    if verdict := _not_the_compiler(trace, diagnosis):
+        raise verdict[0](verdict[1], stage=trace.stage, log=log)
+    if trace.exit.stopped:
+        spent = f"{trace.exit.seconds:.0f} s, {trace.exit.cpu_seconds:.0f} CPU-s"
+        return "timeout", "time limit", f"stopped at the limit of {job.limits.seconds:g} s ({spent})"
+    name = _signal(job, trace)
+    silent = name or (trace.status and "no cause logged") or f"exit code {trace.exit.returncode}"
+    status = "crash" if name else trace.status or "error"
+    return status, diagnosis.signature or trace.signature or silent, diagnosis.cause or trace.cause
+
+
+def judge(job: Job, trace: Trace) -> Observation:
+    ending = trace.exit
+    if trace.unsupported:
+        raise Unsupported(trace.unsupported, stage=trace.stage, log=ending.log)
+    if trace.version and not f"{trace.version}.".startswith(job.toolchain.id.partition("-")[2] + "."):
+        raise Blocked(f"{job.toolchain.id} has been replaced by {trace.version}; run again", log=ending.log)
+    status: Status = "ok"
+    signature = cause = ""
+    if trace.status != "ok":
+        if reason := _interference(job, trace):
+            raise Blocked(reason, stage=trace.stage, log=ending.log)
+        status, signature, cause = _explain(job, trace)
+    return Observation(
+        stage=trace.stage,
+        status=status,
+        signature=signature,
+        cause=cause,
+        signal=_signal(job, trace) if status == "crash" else None,
+        frames=trace.frames,
+        binary=f"{job.toolchain.id}/{trace.frames_size}" if trace.frames else "",
+        notes=trace.notes,
+        log=ending.log,
+        gpu_visible=bool(job.target.gpus),
+        seconds=ending.seconds,
+        cpu_seconds=ending.cpu_seconds,
+        build_seconds=trace.build_seconds,
+        engine_bytes=trace.engine_bytes,
+        latency_ms=trace.latency_ms,
+    )

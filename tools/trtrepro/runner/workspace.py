@@ -1,0 +1,59 @@
+"""Where one job runs, and how a driver starts its child there."""
+
+from collections.abc import Sequence
+from pathlib import Path
+from typing import Any
+
+import msgspec
+from msgspec import Struct
+
+from trtrepro.core.job import Job
+from trtrepro.runner.trace import Trace, read_trace
+from trtrepro.system.fork_server import run_forked
+from trtrepro.system.process import CHILD_FOLDER, run_process
+from trtrepro.system.watch import Exit, memory_limit_mb
+from trtrepro.toolchains.launch import Command, command_for
+
+_warm_commands: dict[tuple[object, ...], Command] = {}
+
+
+class Workspace(Struct, frozen=True):
+    job: Job
+    folder: Path  # empty at first, and removed afterwards
+    gpu: str | None  # the UUID of the leased GPU
+
+    def _command(self, argv: Sequence[str]) -> Command:
+        job = self.job
+        weights = job.model.args.get("weights")
+        mounts = [self.folder, CHILD_FOLDER, job.model.path.parent, job.folder, *([Path(weights)] if weights else [])]
+        memory_mb = int(memory_limit_mb(job.limits))
+        return command_for(job.toolchain, argv, gpu=self.gpu, mounts=mounts, cwd=self.folder, memory_mb=memory_mb)
+
+    def _script_argv(self, script: str) -> list[str]:
+        assert self.job.toolchain.python
+        # -B: nothing may be written into the installed package.
+        return [self.job.toolchain.python, "-u", "-B", str(CHILD_FOLDER / script)]
+
+    def run(self, argv: Sequence[str]) -> Exit:
+        """Runs one of the toolchain's programs."""
+        command = self._command(argv)
+        return run_process(
+            command.argv, cwd=self.folder, env=command.env, limits=self.job.limits, cleanup=command.cleanup
+        )
+
+    def _fork(self, server: str, job_file: Path) -> Exit:
+        key = (self.job.toolchain.python, self.job.toolchain.version, server)
+        if key not in _warm_commands:
+            _warm_commands[key] = self._command(self._script_argv(server))
+        command = _warm_commands[key]
+        return run_forked(command.argv, command.env, {"job": str(job_file), "cwd": str(self.folder)}, self.job.limits)
+
+    def run_script(self, script: str, payload: dict[str, Any], *, warm_server: str | None = None) -> Trace:
+        """Runs a script of `child/` on `payload`: in a new process, or in a fork of `warm_server`."""
+        job_file, journal, frames = (self.folder / name for name in ("job.json", "journal.jsonl", "frames.txt"))
+        job_file.write_bytes(msgspec.json.encode(payload | {"journal": str(journal), "frames": str(frames)}))
+        if warm_server:
+            ending = self._fork(warm_server, job_file)
+        else:
+            ending = self.run([*self._script_argv(script), str(job_file)])
+        return read_trace(ending, journal, frames)
