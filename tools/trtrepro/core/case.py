@@ -27,6 +27,7 @@ class Variant(Struct, frozen=True, kw_only=True):
     limits: Limits = Limits()
     requires: Requires = Requires()
     expect: tuple[Expect, ...] = ()
+    case_expect: tuple[Expect, ...] = ()  # of all the case's variants
     slow_baseline: "Variant | None" = None
 
 

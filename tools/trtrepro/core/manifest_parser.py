@@ -92,6 +92,7 @@ def _variant(name: str, manifest: Manifest, path: Path) -> Variant:
         limits=manifest.limits,
         requires=manifest.requires,
         expect=tuple(expect for expect in manifest.expect if not expect.variants or name in expect.variants),
+        case_expect=manifest.expect,
     )
     check_variant(variant)
     return variant

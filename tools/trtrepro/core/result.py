@@ -51,6 +51,8 @@ class Result(Struct, frozen=True, kw_only=True):
     flags: tuple[str, ...] = ()
     model_identity: str | None = None
     settings: str = ""  # digest of the flags, options and inputs
+    basis: str = ""  # digest of the evidence that the verdict was weighed against
+    shows_reported: bool = False  # the log matches a reported failure
 
     architecture: str = ""
     gpu_visible: bool = False
@@ -67,6 +69,10 @@ class Result(Struct, frozen=True, kw_only=True):
     @property
     def key(self) -> tuple[str, str, str, str, str]:
         return self.case, self.variant, self.toolchain, self.target, self.driver
+
+    @property
+    def name(self) -> str:
+        return self.case if self.variant == "default" else f"{self.case}/{self.variant}"
 
     @property
     def outcome(self) -> Outcome | None:

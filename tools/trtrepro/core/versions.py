@@ -33,6 +33,7 @@ def format_version(version: Version) -> str:
     return ".".join(map(str, version))
 
 
+@lru_cache(maxsize=1024)
 def split_id(text: str) -> tuple[Product, Version]:
     """A toolchain id, or a prefix of one (`rtx`, `rtx-1.6`), as product and version."""
     name, dash, version = text.strip().lower().partition("-")
@@ -47,11 +48,16 @@ def has_prefix(toolchain_id: str, prefix: str) -> bool:
     return product == wanted and version[: len(start)] == start
 
 
+def end_of(version: Version) -> Version:
+    """The first version that `version` does not cover: 8.7 for 8.6."""
+    return (*version[:-1], version[-1] + 1)
+
+
 def _span(version: Version) -> Span:
     start = version
     while start and start[-1] == 0:
         start = start[:-1]
-    return start, (*version[:-1], version[-1] + 1)
+    return start, end_of(version)
 
 
 def _intersect(left: tuple[Span, ...], right: tuple[Span, ...]) -> tuple[Span, ...]:
@@ -72,10 +78,6 @@ class VersionRange:
     def end_before(self, version: Version) -> Version | None:
         """Where the range last ended at or below `version`. The larger this is, the nearer the range."""
         return max((end for _, end in self.spans if end <= version), default=None)
-
-
-def exactly(version: Version) -> VersionRange:
-    return VersionRange((_span(version),))
 
 
 @lru_cache(maxsize=1024)

@@ -1,0 +1,99 @@
+"""Runs one cell and gives its result."""
+
+from msgspec.structs import replace
+
+from trtrepro.core.errors import Blocked, InputError, NotObserved
+from trtrepro.core.evidence import Evidence, Setting, fits, gather
+from trtrepro.core.job import Job
+from trtrepro.core.matrix import Cell
+from trtrepro.core.observation import Observation, same_outcome
+from trtrepro.core.result import Result
+from trtrepro.core.verdicts import weigh
+from trtrepro.suite.describe import blank_result, with_job, with_log, with_observation
+from trtrepro.suite.evidence import read_records
+from trtrepro.suite.jobs import digest, job_for, observe_cell
+
+
+def _evidence(cell: Cell, result: Result) -> tuple[Evidence, str]:
+    variant = cell.variant
+    records = read_records(variant.folder) if variant.manifest else ()
+    where = Setting(
+        product=cell.toolchain.product,
+        version=cell.toolchain.version,
+        architecture=cell.target.architecture,
+        driver=cell.driver,
+        gpu_visible=bool(cell.target.gpus),
+        model=result.model_identity or "",
+        settings=result.settings,
+    )
+    return gather(variant, records, where), digest(variant.case_expect, records, variant.model.label, variant.limits)
+
+
+def _repeat(cell: Cell, job: Job, evidence: Evidence, times: int, confirm: bool) -> list[Observation]:
+    """The first observation, and any that check it in a fresh process."""
+    fresh = replace(job, fresh=True)
+    seen = [observe_cell(cell, job)]
+    if seen[0].status == "timeout":
+        again = observe_cell(cell, fresh)
+        if again.status == "timeout":
+            seen.append(again)
+        else:
+            seen = [replace(again, notes=(*again.notes, "a first try reached the time limit, and this one did not"))]
+    if weigh(evidence, seen[0]).verdict in ("regressed", "changed") or (confirm and seen[0].failed):
+        times = max(times, 2)
+    return seen + [observe_cell(cell, fresh) for _ in range(times - len(seen))]
+
+
+def as_flaky(result: Result, differing: str, agreeing: int, runs: int) -> Result:
+    reason = f"{agreeing} of {runs} runs gave {result.outcome}; another gave {differing}"
+    return replace(result, verdict="flaky", fails=True, reason=reason)
+
+
+def _judged(cell: Cell, result: Result, evidence: Evidence, repeats: list[Observation]) -> Result:
+    seen = repeats[0]
+    judgement = weigh(evidence, seen)
+    result = with_observation(replace(result, notes=seen.notes + judgement.notes), seen)
+    result = replace(
+        result,
+        verdict=judgement.verdict,
+        fails=judgement.fails,
+        evidence=str(judgement.claim or ""),
+        shows_reported=any(expect.match and fits(expect, seen) for expect in cell.variant.expect),
+    )
+    if differing := [other for other in repeats if not same_outcome(seen, other)]:
+        return as_flaky(result, str(differing[0]), len(repeats) - len(differing), len(repeats))
+    return result
+
+
+def _still_holds(earlier: Result, now: Result) -> bool:
+    same = (earlier.model_sha256, earlier.settings, earlier.basis) == (now.model_sha256, now.settings, now.basis)
+    return same and earlier.status is not None
+
+
+def run_cell(
+    cell: Cell, *, repeat: int = 1, fresh: bool = False, confirm: bool = False, earlier: Result | None = None
+) -> Result:
+    """`confirm` checks every failure in a fresh process. `earlier` is returned if nothing has changed since.
+
+    Bad input is raised for a model given directly. In a case it blocks the cell, so that other cases still run.
+    """
+    result = blank_result(cell)
+    try:
+        job = replace(job_for(cell), fresh=fresh)
+        result = with_job(result, job)
+        evidence, basis = _evidence(cell, result)
+        result = replace(result, basis=basis)
+        if earlier and _still_holds(earlier, result):
+            return earlier
+        return _judged(cell, result, evidence, _repeat(cell, job, evidence, repeat, confirm))
+    except NotObserved as error:
+        problem = error
+    except InputError as error:
+        if cell.variant.manifest is None:
+            raise
+        problem = Blocked(str(error))
+    except OSError as error:
+        problem = Blocked(f"{error.filename or 'a fault of the machine'}: {error.strerror or error}")
+    fails = problem.verdict == "blocked"
+    result = replace(result, verdict=problem.verdict, fails=fails, reason=str(problem), stage=problem.stage)
+    return with_log(result, problem.log) if problem.log else result

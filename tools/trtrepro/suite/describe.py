@@ -1,0 +1,106 @@
+"""Fills in a result, step by step, and keeps the cell's log."""
+
+import os
+import platform
+import re
+import shlex
+import subprocess
+import time
+from functools import cache
+from pathlib import Path
+
+from msgspec.structs import replace
+
+from trtrepro.core.job import Job
+from trtrepro.core.matrix import Cell
+from trtrepro.core.observation import Observation
+from trtrepro.core.result import Result
+from trtrepro.suite.jobs import digest, settings_digest
+from trtrepro.system.home import home
+
+LOG_TAIL_CHARACTERS = 6000
+
+
+def _short(path: Path | str) -> str:
+    here = os.getcwd() + os.sep
+    relative = str(path).removeprefix(here)
+    return f".{os.sep}{relative}" if relative.startswith("-") else relative
+
+
+def rerun_command(cell: Cell) -> str:
+    variant = cell.variant
+    where = ["--toolchain", cell.toolchain.id, "--target", cell.target.name, "--driver", cell.driver]
+    if variant.manifest:
+        words = ["run", "--cases", _short(variant.folder), *where, "-k", f"[{variant.name}-{cell.toolchain.id}-"]
+    else:
+        words = ["try", _short(variant.model.file or ""), *where, *(["--", *variant.flags] if variant.flags else [])]
+    return (subprocess.list2cmdline if os.name == "nt" else shlex.join)(["trtrepro", *words])
+
+
+def blank_result(cell: Cell) -> Result:
+    variant = cell.variant
+    return Result(
+        case=variant.case,
+        variant=variant.name,
+        toolchain=cell.toolchain.id,
+        target=cell.target.name,
+        driver=cell.driver,
+        verdict="blocked",
+        title=variant.title,
+        links=variant.links,
+        tags=variant.tags,
+        label=variant.model.label,
+        flags=variant.flags,
+        architecture=cell.target.architecture,
+        gpu_visible=bool(cell.target.gpus),
+        host=platform.node(),
+        rerun=rerun_command(cell),
+    )
+
+
+def with_job(result: Result, job: Job) -> Result:
+    model = job.model
+    return replace(
+        result,
+        model_sha256=model.sha256,
+        model_identity=model.identity,
+        operators=model.operators,
+        settings=settings_digest(job),
+    )
+
+
+@cache
+def _run_name() -> str:
+    return f"{time.strftime('%Y%m%d-%H%M%S')}-{os.getpid()}"
+
+
+def with_log(result: Result, log: str) -> Result:
+    """A log that cannot be saved does not undo what was observed."""
+    name = re.sub(r"[^\w.+-]", "_", "-".join(result.key), flags=re.ASCII)[-150:]
+    path = home() / "logs" / _run_name() / f"{name}-{digest(result.key, result.model_sha256, log)[:8]}.log"
+    tail = "" if result.status == "ok" else log[-LOG_TAIL_CHARACTERS:]
+    try:
+        path.parent.mkdir(parents=True, exist_ok=True)
+        path.write_bytes(log.encode())
+    except OSError as error:
+        return replace(result, log_tail=tail, notes=(*result.notes, f"the log was not saved: {error.strerror}"))
+    return replace(result, log=str(path), log_tail=tail)
+
+
+def with_observation(result: Result, seen: Observation) -> Result:
+    observed = replace(
+        result,
+        stage=seen.stage,
+        status=seen.status,
+        signature=seen.signature or None,
+        cause=seen.cause[:LOG_TAIL_CHARACTERS],
+        signal=seen.signal,
+        frames=seen.frames,
+        binary=seen.binary,
+        seconds=round(seen.seconds, 4),
+        cpu_seconds=round(seen.cpu_seconds, 4),
+        build_seconds=seen.build_seconds,
+        engine_bytes=seen.engine_bytes,
+        latency_ms=seen.latency_ms,
+    )
+    return with_log(observed, seen.log)

@@ -1,0 +1,69 @@
+"""From a cell to its job, and to what that job did."""
+
+import hashlib
+
+import msgspec
+from msgspec.structs import replace
+
+from trtrepro.core.errors import Blocked, Unsupported
+from trtrepro.core.flags import split_flag
+from trtrepro.core.job import Job
+from trtrepro.core.manifest_rules import at
+from trtrepro.core.matrix import Cell, why_not
+from trtrepro.core.observation import Observation
+from trtrepro.models.resolve import resolve_model
+from trtrepro.runner.observe import observe
+from trtrepro.system.files import inside, sha256_of
+
+
+def digest(*values: object) -> str:
+    return hashlib.sha256(msgspec.json.encode(values, order="deterministic")).hexdigest()[:16]
+
+
+def job_for(cell: Cell) -> Job:
+    """Fetches or exports the model, unless the cell does not apply."""
+    if reason := why_not(cell):
+        raise Unsupported(reason)
+    variant = cell.variant
+    return Job(
+        model=resolve_model(variant),
+        toolchain=cell.toolchain,
+        target=cell.target,
+        driver=cell.driver,
+        folder=variant.folder,
+        flags=variant.flags,
+        options=variant.options,
+        run=variant.run,
+        limits=variant.limits,
+    )
+
+
+def settings_digest(job: Job) -> str:
+    """Of all that shapes an outcome besides the model and the toolchain. It is stored, so it must not change."""
+    flags = [flag for flag in job.flags if split_flag(flag)[0] != "verbose"]
+    if not any(flag.startswith("--profile=") for flag in flags):  # only that flag makes their order matter
+        flags.sort()
+    if not job.target.can_run:
+        shapes = {name: (spec.shape, spec.values) for name, spec in job.run.inputs.items() if spec.shape or spec.values}
+        return digest(flags, job.options, shapes)
+    files = [spec.file for specs in (job.run.inputs, job.run.outputs) for spec in specs.values() if spec.file]
+    return digest(flags, job.options, job.run, [sha256_of(inside(job.folder, name)) for name in files])
+
+
+def _against_baseline(cell: Cell, seen: Observation) -> Observation:
+    baseline, slow = cell.variant.slow_baseline, cell.variant.run.slow
+    if baseline is None or slow is None or seen.failed or not seen.latency_ms:
+        return seen
+    other = observe(job_for(replace(cell, variant=baseline)))
+    if other.failed or not other.latency_ms:
+        raise Blocked(f"there is no latency to compare with, since the variant {slow.than} gave {other}")
+    ratio = seen.latency_ms / other.latency_ms
+    figures = f"{seen.latency_ms:.3g} ms, {ratio:.2f} times the {other.latency_ms:.3g} ms of {slow.than}"
+    if ratio <= slow.ratio:
+        return replace(seen, notes=(*seen.notes, figures))
+    return replace(seen, stage="run", status="slow", signature=f"slower than {slow.than}", cause=figures)
+
+
+def observe_cell(cell: Cell, job: Job) -> Observation:
+    with at(cell.variant.manifest or cell.variant.model.file):
+        return _against_baseline(cell, observe(job))

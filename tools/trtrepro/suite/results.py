@@ -1,0 +1,94 @@
+"""Results files: JSON Lines, one cell a line."""
+
+import os
+from collections import defaultdict
+from collections.abc import Iterable, Sequence
+from pathlib import Path
+
+import msgspec
+
+from trtrepro.core.errors import InputError
+from trtrepro.core.formats import decode_json
+from trtrepro.core.manifest_rules import at
+from trtrepro.core.result import FORMAT, Result
+from trtrepro.system import progress
+from trtrepro.system.files import read_text, write_whole
+
+MAX_RESULTS_BYTES = 2**30
+
+
+def encode(result: Result) -> bytes:
+    return msgspec.json.encode(result) + b"\n"
+
+
+def _is_cut_off(line: str) -> bool:
+    try:
+        msgspec.json.decode(line)
+    except msgspec.DecodeError as error:
+        return "truncated" in str(error)
+    return False
+
+
+def read_results(path: Path) -> list[Result]:
+    """A last line that a killed run left unfinished is passed over. A cell's later line replaces its earlier one."""
+    lines = read_text(path, MAX_RESULTS_BYTES).split("\n")
+    if lines[-1].startswith("{") and _is_cut_off(lines[-1]):
+        progress.say(f"{path}: line {len(lines)} is cut off and was left out")
+        lines.pop()
+    results = {}
+    for number, line in enumerate(lines, 1):
+        if line.strip():
+            with at(f"{path}: line {number} is not a result"):
+                result = decode_json(line, Result, FORMAT)
+            results[result.key, result.host] = result
+    return list(results.values())
+
+
+def write_results(path: Path, results: Iterable[Result]) -> None:
+    write_whole(path, b"".join(map(encode, results)))
+
+
+def refuse_to_replace(path: Path) -> None:
+    """A slip such as `--results model.onnx` must not cost the user a file."""
+    if path.is_dir():
+        raise InputError(f"{path}: is a folder; name a file for the results")
+    if path.is_file():
+        with path.open("rb") as file:
+            start = file.read(4096)
+        if start.strip() and not (b'"format"' in start and b'"case"' in start):
+            raise InputError(f"{path}: exists and is not a results file, so it is left alone; name another")
+
+
+class ResultsFile:
+    """Appends each line with one write, so that a killed run leaves all its finished cells."""
+
+    def __init__(self, path: Path, kept: Iterable[Result] = ()) -> None:
+        refuse_to_replace(path)
+        if path.is_file() or not path.exists():  # but not /dev/stdout
+            write_results(path, kept)
+        self.path = path
+
+    def add(self, result: Result) -> None:
+        with self.path.open("ab", buffering=0) as file:
+            line, size = encode(result), file.tell() if file.seekable() else 0
+            if (written := file.write(line)) < len(line):
+                os.ftruncate(file.fileno(), size)
+                raise OSError(f"only {written} bytes of a line could be written; the disk may be full")
+
+
+def holes(results: Sequence[Result]) -> list[str]:
+    """What merged results lack of the matrices that their runs planned."""
+    by_plan = defaultdict(list)
+    for result in results:
+        if result.plan:
+            by_plan[result.plan.id, result.plan.cells].append(result)
+    found = []
+    for (_, planned), members in by_plan.items():
+        if (have := len({result.key for result in members})) < planned:
+            shards = {result.plan.shard for result in members if result.plan and result.plan.shard}
+            count = int(next(iter(shards)).partition("/")[2]) if shards else 0
+            absent = [name for index in range(1, count + 1) if (name := f"{index}/{count}") not in shards]
+            where = f" (nothing from shard {', '.join(absent)})" if absent else ""
+            toolchains = ", ".join(sorted({result.toolchain for result in members}))
+            found.append(f"{planned - have} of {planned} planned cells on {toolchains} have no result{where}")
+    return found

@@ -1,0 +1,33 @@
+"""From `--toolchain`, `--target` and `--driver` to a Selection."""
+
+from collections.abc import Sequence
+
+from trtrepro.core.errors import InputError, suggest
+from trtrepro.core.job import CPU, Toolchain
+from trtrepro.core.matrix import Selection
+from trtrepro.core.words import DRIVERS, Driver
+from trtrepro.toolchains.registry import select_toolchains
+from trtrepro.toolchains.targets import select_targets
+
+NO_TOOLCHAIN = "no TensorRT toolchain was found; `trtrepro doctor` says how to get one"
+
+
+def _driver(name: str) -> Driver:
+    for driver in DRIVERS:
+        if driver == name.strip().lower():
+            return driver
+    raise InputError(f"--driver: no driver {name!r}; {suggest(name, DRIVERS)}")
+
+
+def select_with(
+    toolchains: Sequence[Toolchain], targets: Sequence[str], drivers: Sequence[str], *, named: bool = True
+) -> Selection:
+    chosen = tuple(select_targets(list(targets)))
+    ways = tuple(dict.fromkeys(map(_driver, drivers)))
+    if CPU in chosen and not ways:
+        ways = ("ort-cpu",) if chosen == (CPU,) else ("python", "trtexec", "ort-cpu")
+    return Selection(tuple(toolchains), chosen, ways, named)
+
+
+def select(toolchains: Sequence[str], targets: Sequence[str], drivers: Sequence[str]) -> Selection:
+    return select_with(select_toolchains(list(toolchains)), targets, drivers, named=bool(toolchains))

@@ -1,0 +1,108 @@
+"""What a command is about: cases by name or folder, and models with no manifest."""
+
+import os
+from collections import Counter
+from collections.abc import Sequence
+from pathlib import Path
+
+from msgspec.structs import replace
+
+from trtrepro.core.case import Variant
+from trtrepro.core.errors import InputError, suggest
+from trtrepro.core.flags import normalise_flags
+from trtrepro.core.manifest import ModelSource
+from trtrepro.core.manifest_rules import at
+from trtrepro.suite.cases import MANIFEST, all_manifests, find_manifests, load_case, shipped_cases, walk
+
+MODEL_SUFFIXES = (".onnx", ".onnxtxt")
+
+
+def typed_flags(flags: Sequence[str]) -> tuple[str, ...]:
+    with at("flags after --"):
+        return normalise_flags(flags)
+
+
+def model_variant(path: Path, flags: Sequence[str] = ()) -> Variant:
+    if not path.is_file():
+        raise InputError(f"{path}: {'is a folder, not a model' if path.is_dir() else 'no such file'}")
+    if path.suffix.lower() not in MODEL_SUFFIXES:
+        raise InputError(f"{path}: a model is a .onnx or .onnxtxt file")
+    source = ModelSource(file=os.path.abspath(path))
+    return Variant(case=path.stem, folder=Path.cwd(), model=source, flags=typed_flags(flags))
+
+
+def with_time_limit(variant: Variant, seconds: float | None) -> Variant:
+    return variant if seconds is None else replace(variant, limits=replace(variant.limits, seconds=seconds))
+
+
+def _find_manifest(subject: str, cases: Sequence[Path]) -> Path:
+    path = Path(subject)
+    if path.name == MANIFEST or (path / MANIFEST).is_file():
+        return path if path.name == MANIFEST else path / MANIFEST
+    manifests = all_manifests(cases) + ([] if cases else find_manifests(shipped_cases()))
+    by_name = {manifest.parent.name: manifest for manifest in reversed(manifests)}
+    partial = [name for name in sorted(by_name) if subject.lower() in name.lower()]
+    if subject in by_name or len(partial) == 1:
+        return by_name.get(subject) or by_name[partial[0]]
+    hint = f"it could be {', '.join(partial[:10])}" if partial else suggest(subject, by_name)
+    raise InputError(f"{subject!r} is neither a model file nor the name of one case; {hint}")
+
+
+def find_variants(
+    subject: str, cases: Sequence[Path] = (), flags: Sequence[str] = (), variant: str | None = None
+) -> list[Variant]:
+    """The variants of CASE|MODEL. Flags given for a case replace its own."""
+    if Path(subject).suffix.lower() in MODEL_SUFFIXES or (Path(subject).is_file() and Path(subject).name != MANIFEST):
+        variants = [model_variant(Path(subject), flags)]
+    else:
+        variants = list(load_case(_find_manifest(subject, cases)).variants)
+        if flags:
+            variants = [replace(each, flags=typed_flags(flags)) for each in variants]
+    names = [each.name for each in variants]
+    if variant is not None and variant not in names:
+        raise InputError(f"{subject}: no variant {variant!r}; {suggest(variant, names)}")
+    return [each for each in variants if variant in (None, each.name)]
+
+
+def _under(root: Path) -> list[Path]:
+    """The manifests under a folder, and the models that belong to no case."""
+    found: list[Path] = []
+    case_folders: set[Path] = set()
+    for folder, files in walk(root):
+        if MANIFEST in files:
+            case_folders.add(folder)
+            found.append(folder / MANIFEST)
+        elif case_folders.isdisjoint(folder.parents):
+            found += [folder / n for n in files if n.lower().endswith(MODEL_SUFFIXES) and not n.startswith("._")]
+    if not found:
+        raise InputError(f"{root}: holds no .onnx or .onnxtxt file and no {MANIFEST}")
+    return found
+
+
+def _tell_apart(variants: list[Variant]) -> list[Variant]:
+    """Exporters call every model `model.onnx`, so those that share a name get their folders in it."""
+    counts = Counter((variant.case, variant.name) for variant in variants)
+    places = {
+        index: variant.folder if variant.manifest else Path(variant.model.file or "")
+        for index, variant in enumerate(variants)
+        if counts[variant.case, variant.name] > 1
+    }
+    common = os.path.commonpath(list(places.values())) if places else ""
+    return [
+        replace(variant, case=places[index].relative_to(common).as_posix()) if index in places else variant
+        for index, variant in enumerate(variants)
+    ]
+
+
+def gather_variants(paths: Sequence[Path], cases: Sequence[Path], flags: Sequence[str]) -> list[Variant]:
+    """Model files, folders of models or cases, and `--cases`. With none of these, the default cases."""
+    files = [file for path in paths for file in (_under(path) if path.is_dir() else [path])]
+    files += all_manifests(cases) if cases or not paths else []
+    if not files:
+        raise InputError(f"no {MANIFEST} under {', '.join(map(str, cases))}")
+    if flags and all(file.name == MANIFEST for file in files):
+        raise InputError("flags after -- are for model files; a case takes its flags from its manifest")
+    variants: list[Variant] = []
+    for file in {os.path.abspath(file): file for file in files}.values():
+        variants += load_case(file).variants if file.name == MANIFEST else [model_variant(file, flags)]
+    return _tell_apart(variants)

@@ -1,0 +1,57 @@
+"""Finds a cell in which a case or model fails here: the starting point of reduce, workaround and bundle."""
+
+from collections.abc import Sequence
+from pathlib import Path
+
+from msgspec import Struct
+
+from trtrepro.core.errors import NotObserved, TrtReproError
+from trtrepro.core.job import Job
+from trtrepro.core.matrix import Cell, plan
+from trtrepro.core.observation import Observation
+from trtrepro.suite.jobs import job_for, observe_cell
+from trtrepro.suite.selection import NO_TOOLCHAIN, select
+from trtrepro.suite.subjects import find_variants
+from trtrepro.system import progress
+
+
+class Failure(Struct, frozen=True):
+    cell: Cell
+    job: Job
+    observation: Observation
+
+
+class NoFailure(TrtReproError):
+    """Nothing failed, or nothing could be tried."""
+
+
+def find_failure(
+    subject: str,
+    *,
+    cases: Sequence[Path] = (),
+    flags: Sequence[str] = (),
+    variant: str | None = None,
+    toolchains: Sequence[str] = (),
+    targets: Sequence[str] = (),
+    drivers: Sequence[str] = (),
+) -> Failure:
+    """The first variant that fails, on the newest toolchain where it does."""
+    variants = find_variants(subject, cases, flags, variant)
+    selection = select(toolchains, targets, drivers)
+    tried = []
+    for each in variants:
+        for cell in sorted(plan(each, selection), key=lambda cell: cell.toolchain.version, reverse=True):
+            try:
+                job = job_for(cell)
+                seen = observe_cell(cell, job)
+            except NotObserved as error:
+                tried.append(f"{cell.id}: {error.verdict}, {error}")
+                continue
+            if seen.failed:
+                progress.say(f"{cell.id}: {seen}")
+                return Failure(cell, job, seen)
+            tried.append(f"{cell.id}: {seen}")
+    if not tried:
+        raise NoFailure(NO_TOOLCHAIN)
+    advice = "Name the toolchain, target and flags with which it fails: --toolchain T --target S -- FLAGS"
+    raise NoFailure("\n  ".join([f"{subject} does not fail here:", *tried]) + f"\n{advice}")
