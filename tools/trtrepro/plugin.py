@@ -1,1 +1,85 @@
-"""The pytest plugin."""
+"""The pytest plugin. It imports the rest of the package only once a run turns out to have cases."""
+
+import argparse
+import os
+from collections.abc import Generator, Sequence
+from pathlib import Path
+from typing import Any
+
+import pytest
+
+MANIFEST = "case.toml"
+
+_OPTIONS: dict[str, dict[str, Any]] = {
+    "cases": {"action": "append", "metavar": "DIR", "help": "run the cases under DIR"},
+    "toolchain": {"action": "append", "metavar": "T", "help": "only this toolchain: an id or a prefix such as rtx-1.6"},
+    "target": {"action": "append", "metavar": "S", "help": "an architecture such as sm86, or a GPU"},
+    "driver": {"action": "append", "metavar": "D", "help": "only this way in, such as python, trtexec or ort-cpu"},
+    "results": {"metavar": "FILE", "help": "write one line of JSON for each cell"},
+    "resume": {"action": "store_true", "help": "keep the finished cells of the --results file"},
+    "shard": {"metavar": "I/N", "help": "run only the I-th of N parts of the cells"},
+    "repeat": {"type": int, "metavar": "N", "help": "observe each cell N times; a difference is flaky"},
+    "strict-matrix": {"action": "store_true", "help": "also fail on untriaged and unavailable cells"},
+}
+
+
+def _add_options(parser: pytest.Parser) -> None:
+    """An option that the project or another plugin already has stays theirs, and ours keeps its long name."""
+    group = parser.getgroup("trtrepro", "TensorRT cases (each also as --trtrepro-NAME)")
+    for name, settings in _OPTIONS.items():
+        dest = f"trtrepro_{name.replace('-', '_')}"
+        try:
+            group.addoption(f"--{name}", f"--trtrepro-{name}", dest=dest, **settings)
+        except (ValueError, argparse.ArgumentError):
+            group.addoption(f"--trtrepro-{name}", dest=dest, **settings)
+
+
+def pytest_addoption(parser: pytest.Parser, pluginmanager: pytest.PytestPluginManager) -> None:
+    # Loaded by a conftest.py and not by the entry point, we are too late for the next hook.
+    if any(name.endswith("conftest.py") for name, _ in pluginmanager.list_name_plugin()):
+        _add_options(parser)
+
+
+@pytest.hookimpl(wrapper=True)
+def pytest_load_initial_conftests(parser: pytest.Parser) -> Generator[None]:
+    try:
+        return (yield)
+    finally:
+        _add_options(parser)
+
+
+def _activate(config: pytest.Config) -> None:
+    from trtrepro.session.activation import activate
+
+    activate(config)
+
+
+def pytest_configure(config: pytest.Config) -> None:
+    if any(value not in (None, False) for name, value in vars(config.option).items() if name.startswith("trtrepro_")):
+        _activate(config)
+
+
+@pytest.hookimpl(optionalhook=True, tryfirst=True)
+def pytest_xdist_node_collection_finished(node: Any, ids: Sequence[str]) -> None:
+    """The xdist controller collects nothing itself."""
+    if any(f"{MANIFEST}::" in name for name in ids):
+        _activate(node.config)
+        node.config.pluginmanager.get_plugin("trtrepro-recorder").expect_cells(node, ids)
+
+
+def pytest_ignore_collect(collection_path: Path) -> bool | None:
+    """A script that a manifest names is the case's code, whatever it is called, and collecting never runs that."""
+    manifest = collection_path.with_name(MANIFEST) if collection_path.suffix == ".py" else None
+    if manifest and manifest.is_file():
+        with manifest.open("rb") as file:
+            return os.fsencode(collection_path.name) in file.read(2**20) or None
+    return None
+
+
+def pytest_collect_file(file_path: Path, parent: pytest.Collector) -> pytest.Collector | None:
+    if file_path.name != MANIFEST:
+        return None
+    from trtrepro.session.collection import CaseFile
+
+    _activate(parent.config)
+    return CaseFile.from_parent(parent, path=file_path)

@@ -21,6 +21,10 @@ Drivers = Annotated[
 ]
 Subject = Annotated[str, typer.Argument(metavar="CASE|MODEL", help="A case's name or folder, or an ONNX file.")]
 VariantName = Annotated[str | None, typer.Option("--variant", metavar="NAME", help="A variant of the case.")]
+Timeout = Annotated[
+    float | None, typer.Option("--timeout", metavar="SECONDS", min=0.001, help="The time limit of one build.")
+]
+Jobs = Annotated[int | None, typer.Option("--jobs", "-j", "-n", metavar="N", min=1, help="Builds to run at once.")]
 Json = Annotated[bool, typer.Option("--json", help="Print JSON.")]
 
 

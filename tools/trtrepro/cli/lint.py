@@ -1,0 +1,31 @@
+from pathlib import Path
+from typing import Annotated
+
+import typer
+
+from trtrepro.cli import options
+
+
+def command(
+    paths: Annotated[list[Path] | None, typer.Argument(metavar="[PATH]...", help="Manifests or folders.")] = None,
+    cases: options.Cases = None,
+    schema: Annotated[bool, typer.Option("--schema", help="Print the manifest's JSON Schema instead.")] = False,
+) -> None:
+    """Check manifests and the files beside them, without running any case's code."""
+    from trtrepro.core.errors import ExitCode, InputError
+    from trtrepro.reports.messages import one_line
+    from trtrepro.suite.cases import all_manifests
+    from trtrepro.workflows.lint import json_schema, lint
+
+    if schema:
+        print(json_schema())
+        return
+    roots = [*(paths or ()), *(cases or ())]
+    manifests = all_manifests(roots)
+    if not manifests:
+        raise InputError(f"no case.toml under {', '.join(map(str, roots))}")
+    problems = lint(manifests)
+    for problem in problems:
+        print(one_line(problem, 2000))
+    print(f"{len(manifests)} checked, {len(problems)} rejected")
+    raise typer.Exit(ExitCode.FINDING if problems else ExitCode.GOOD)

@@ -1,0 +1,93 @@
+"""Turns manifests into pytest items, and picks this shard's."""
+
+from collections.abc import Generator, Iterator
+from pathlib import Path
+from typing import Any
+
+import pytest
+
+from trtrepro.core.errors import TrtReproError
+from trtrepro.core.matrix import plan
+from trtrepro.core.result import Plan
+from trtrepro.session.items import RESULT_ATTRIBUTE, BrokenItem, CaseItem, CellItem, NoCellItem
+from trtrepro.session.options import options_of
+from trtrepro.session.resume import earlier_results
+from trtrepro.suite.cases import MANIFEST, find_manifests, load_case
+from trtrepro.suite.jobs import digest
+
+
+class CaseFile(pytest.File):
+    def collect(self) -> Iterator[pytest.Item]:
+        name = self.path.parent.name
+        try:
+            case = load_case(self.path)
+            selection = options_of(self.config).selection
+        except TrtReproError as error:
+            yield BrokenItem.from_parent(self, name=name, message=str(error))
+            return
+        self.extra_keyword_matches.update(case.tags)
+        cells = [cell for variant in case.variants for cell in plan(variant, selection)]
+        if not cells:
+            yield NoCellItem.from_parent(self, name=name)
+        for cell in cells:
+            yield CellItem.from_parent(self, name=cell.id, cell=cell)
+
+
+class CasesFolder(pytest.Directory):
+    """A folder named by `--cases`. Only manifests are collected from it, so none of its Python files is imported."""
+
+    def collect(self) -> Iterator[pytest.Collector]:
+        inside_root = self.path.is_relative_to(self.config.rootpath)
+        base = self.config.rootpath if inside_root else self.path.parent
+        for path in find_manifests(self.path):
+            yield CaseFile.from_parent(self, path=path, name=MANIFEST, nodeid=path.relative_to(base).as_posix())
+
+
+def _in_shard(cells: list[CellItem], index: int, count: int) -> set[CellItem]:
+    """A variant's cells stay together, so that each model is exported in one shard only."""
+    variants = {key: number for number, key in enumerate(sorted({item.cell.key[:2] for item in cells}))}
+    return {item for item in cells if variants[item.cell.key[:2]] % count == index - 1}
+
+
+class Collection:
+    """The hooks of a process that collects and runs cells."""
+
+    def __init__(self, config: pytest.Config) -> None:
+        self._options = options_of(config)
+
+    @pytest.hookimpl(tryfirst=True)
+    def pytest_collection(self, session: pytest.Session) -> None:
+        config = session.config
+        if self._options.cases:
+            typed = config.args if config.args_source == pytest.Config.ArgsSource.ARGS else []
+            config.args = list(dict.fromkeys([*typed, *map(str, self._options.cases)]))
+
+    @pytest.hookimpl(tryfirst=True)
+    def pytest_collect_directory(self, path: Path, parent: pytest.Collector) -> pytest.Collector | None:
+        return CasesFolder.from_parent(parent, path=path) if path in self._options.cases else None
+
+    @pytest.hookimpl(trylast=True)
+    def pytest_collection_modifyitems(self, config: pytest.Config, items: list[pytest.Item]) -> None:
+        cells = [item for item in items if isinstance(item, CellItem)]
+        shard = self._options.shard
+        keys = sorted({item.cell.key for item in cells})
+        whole = Plan(digest(keys), len(keys), "/".join(map(str, shard)) if shard else None)
+        earlier = earlier_results(config)
+        folders: dict[str, Path] = {}
+        for item in cells:
+            variant = item.cell.variant
+            item.plan, item.earlier = whole, earlier.get(item.cell.key)
+            if (first := folders.setdefault(variant.case, variant.folder)) != variant.folder:
+                item.clash = f"{variant.manifest}: {first} has the same name, and results go by name; rename one"
+        if shard:
+            others = set(cells) - _in_shard(cells, *shard)
+            config.hook.pytest_deselected(items=[item for item in cells if item in others])
+            items[:] = [item for item in items if item not in others]
+
+    @pytest.hookimpl(wrapper=True)
+    def pytest_runtest_makereport(self, item: pytest.Item, call: pytest.CallInfo[None]) -> Generator[None, Any, Any]:
+        report = yield
+        if isinstance(item, CaseItem) and call.when == "setup":
+            # One string, since xdist carries only plain values from a worker.
+            setattr(report, RESULT_ATTRIBUTE, item.encoded_result())
+        return report

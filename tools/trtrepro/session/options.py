@@ -1,0 +1,53 @@
+"""The plugin's options, checked."""
+
+import os
+import re
+from functools import cached_property
+from pathlib import Path
+
+import pytest
+
+from trtrepro.core.errors import InputError
+from trtrepro.core.matrix import Selection
+from trtrepro.suite.selection import select
+
+_KEY = pytest.StashKey["Options"]()
+
+
+def _shard(text: str | None) -> tuple[int, int] | None:
+    if text is None:
+        return None
+    found = re.fullmatch(r"\s*([0-9]{1,6})\s*/\s*([0-9]{1,6})\s*", text)
+    if not found or not 1 <= int(found[1]) <= int(found[2]):
+        raise InputError(f"--shard: {text!r} is not I/N with I from 1 to N, such as 2/4")
+    return int(found[1]), int(found[2])
+
+
+class Options:
+    def __init__(self, config: pytest.Config) -> None:
+        self._given = given = config.option
+
+        def path(text: str) -> Path:
+            return Path(os.path.abspath(config.invocation_params.dir / os.path.expanduser(text)))
+
+        self.cases = [path(text) for text in given.trtrepro_cases or ()]
+        self.results = path(given.trtrepro_results) if given.trtrepro_results else None
+        self.resume: bool = given.trtrepro_resume
+        self.shard = _shard(given.trtrepro_shard)
+        self.repeat: int = 1 if given.trtrepro_repeat is None else given.trtrepro_repeat
+        self.strict: bool = given.trtrepro_strict_matrix
+        if self.resume and not self.results:
+            raise InputError("--resume needs --results FILE, the file of the run to resume")
+        if self.repeat < 1:
+            raise InputError("--repeat must be at least 1")
+
+    @cached_property
+    def selection(self) -> Selection:
+        given = self._given
+        return select(given.trtrepro_toolchain or (), given.trtrepro_target or (), given.trtrepro_driver or ())
+
+
+def options_of(config: pytest.Config) -> Options:
+    if _KEY not in config.stash:
+        config.stash[_KEY] = Options(config)
+    return config.stash[_KEY]
