@@ -10,12 +10,12 @@ from trtrepro.core.logs.messages import OPENING, SOURCE_FILE, Message
 
 
 class Rank(IntEnum):
-    SUMMARY = 2  # only that something failed
-    BYSTANDER = 3  # an error of the program around the compiler
-    VAGUE = 4  # the compiler's, but common to many failures
-    TACTIC = 5  # why a tactic was skipped: the cause only if nothing else went wrong
-    SPECIFIC = 6
-    FATAL = 7  # an assertion that ended the process or a kernel
+    SUMMARY = 1  # only that something failed
+    BYSTANDER = 2  # an error of the program around the compiler
+    VAGUE = 3  # the compiler's, but common to many failures
+    TACTIC = 4  # why a tactic was skipped: the cause only if nothing else went wrong
+    SPECIFIC = 5
+    FATAL = 6  # an assertion that ended the process or a kernel
 
 
 class Cause(NamedTuple):
@@ -23,9 +23,18 @@ class Cause(NamedTuple):
     message: Message
 
 
+_MAX_READ = 3000
+_LOADER_OPENINGS = ("Could not", "Unable to", "Failed to", "CUDA ", "EP Error", "Found no")
 _HARMLESS = (
     *("while parsing node", "--- begin node", "--- end node", "traceback (most", "could not register plugin"),
-    *("already registered", "unable to register cu", "pip's dependency", "timing cache", "tensorrt-llm is not"),
+    *(
+        "already registered",
+        "unable to register cu",
+        "pip's dependency",
+        "timing cache will",
+        "timing cache file",
+        "tensorrt-llm is not",
+    ),
     *("prior to destroying", "before destroying", "::~", "failed to detect devices", "pthread_setaffinity_np"),
 )
 _SUMMARIES = (
@@ -36,7 +45,14 @@ _SUMMARIES = (
     *("ep could not build", "ep failed to create engine", "ep could not deserialize", "returned nullptr"),
     *("building serialized network failed", "failed to build", "engine deserialization failed", "(no myelin error"),
     *("error occurred during inference", "failed | runtime", "failed | mismatched", "failed to create the engine"),
-    *("ep execution context enqueue failed", "could not be parsed", "failed to parse the onnx"),
+    *(
+        "ep execution context enqueue failed",
+        "could not be parsed",
+        "builder creation failed",
+        "engine building failed",
+        "engine failed",
+        "failed to parse the onnx",
+    ),
 )
 _BARE_SUMMARY = re.compile(r"(?:error\[\d+\]: |\d+: )?(?:no myelin error exists|std::exception|assertionerror|)")
 _VAGUE = (
@@ -48,11 +64,13 @@ _VAGUE = (
 )
 _COMPILER_TAGS = ("[e]", "[f]", "trt", "tensorrt", "onnxruntime", "logging.cc")
 _NATIVE_ASSERT = re.compile(rf"{SOURCE_FILE}:[0-9]+: .{{0,2000}}?Assertion [`'\u2018]?.{{1,1000}}? failed")
+_COMPILER_SOURCES = ("myelin", "gpgpu", "/_src/", "thread: [", "/aten/", "onnx", "/tensorrt/")
 _COMPILER_WORDS = re.compile(
-    r"Error Code:? [0-9]|Error\[[0-9]|Myelin\w*Exception|CHECK\w*\(.{0,500}\) failed|Assertion failed: |In node -?[0-9]"
-    r"|\[ONNXRuntimeError\]|^\[[0-9]{1,2}\] (?:[A-Z][a-z]|false)|\] false$|terminate called|Cuda failure|Cuda Error in "
-    r"|CUDA error: |Parameter check failed|No importer registered for op: \w+$|Assertion Error in |Assertion .{1,300} failed\."
-    r"|Skipping tactic \S+ due to exception|Could not find any implementation for node|\[Error thrown at "
+    r"Error Code:? [0-9]|Error\[[0-9]|Myelin\w*Exception|CHECK\w*\(.{0,500}\) failed|In node -?[0-9]|terminate called"
+    r"|\[(?:ONNXRuntimeError\]|Error thrown at |(?<=^\[)[0-9]{1,2}\] (?:[A-Z][a-z]|false))|\] false$"
+    r"|Cuda (?:failure|Error in )|CUDA error: |Parameter check failed|No importer registered for op: \w+$"
+    r"|Assertion (?:failed: |Error in |[^`'].{0,300} failed\.)|Skipping tactic \S+ due to (?:exception|Myelin)"
+    r"|Could not find any implementation for node"
 )
 HEAP_DAMAGE = re.compile(r"(?:free|malloc|realloc|munmap_chunk|malloc_consolidate)\(\): |double free|corrupted (?:s|d)")
 _SIGNALS = {
@@ -82,34 +100,39 @@ def find_crash(messages: Sequence[Message]) -> tuple[str, Message] | None:
     return None
 
 
-def _rank(message: Message, lowered: str) -> Rank | None:
-    text = message.text[:3000]
-    if message.level == "warning":
-        if "cuda initialization failure" not in lowered:
-            return None
-    elif _has(lowered, _HARMLESS) or (text.endswith(":") and "In function" in text):
-        return None
-    if "Assertion " in text and message.level is None and "Error Code" not in text and _NATIVE_ASSERT.search(text):
-        return Rank.FATAL
-    known = _COMPILER_WORDS.search(text) is not None
-    believed = known or message.level is not None or OPENING.match(text) is not None
-    if (
-        follows_kernel_fault(lowered)
-        or HEAP_DAMAGE.match(text)
-        or ("catchcudaerror" in lowered and lacks_driver(lowered))
-    ):
-        return Rank.VAGUE
-    if "skipping tactic" in lowered and believed:
-        return Rank.TACTIC
-    if (believed or not _PROSE.match(text) or text.startswith("Could not")) and fault_of(lowered, None):
-        return Rank.SPECIFIC
-    if not believed:
-        return Rank.SUMMARY if lowered.startswith("&&&& failed") else None
+def _rank_of_error(message: Message, lowered: str, known: bool) -> Rank:
     if _has(lowered, _SUMMARIES) or _BARE_SUMMARY.fullmatch(lowered):
         return Rank.SUMMARY
-    if _has(lowered, _VAGUE) or ("terminate called" in lowered and not re.search(r"what\(\): +(?!std::exc)", text)):
+    if _has(lowered, _VAGUE) or ("terminate called" in lowered and not re.search(r"what\(\): +(?!std::exc)", lowered)):
         return Rank.VAGUE
     return Rank.SPECIFIC if known or _has(message.prefix.lower(), _COMPILER_TAGS) else Rank.BYSTANDER
+
+
+def _rank(message: Message, lowered: str, out_of_tactics: bool) -> Rank | None:
+    text = message.text[:_MAX_READ]
+    if message.level == "warning" and "cuda initialization failure" not in lowered:
+        failed = "skipping tactic" in lowered and _has(lowered, ("due to myelin error", "due to exception"))
+        return Rank.TACTIC if failed and out_of_tactics else None
+    if _has(lowered, _HARMLESS) or (text.endswith(":") and "In function" in text):
+        return None
+    if "Assertion " in text and message.level is None and "Error Code" not in text and _NATIVE_ASSERT.search(text):
+        return Rank.FATAL if _has(lowered, _COMPILER_SOURCES) else Rank.BYSTANDER
+    if follows_kernel_fault(lowered) or HEAP_DAMAGE.match(text) or _is_gpu_echo(lowered):
+        return Rank.VAGUE
+    known = _COMPILER_WORDS.search(text) is not None
+    believed = known or message.level is not None or OPENING.match(text) is not None
+    if believed and "skipping tactic" in lowered:
+        return Rank.TACTIC
+    if (believed or not _PROSE.match(text) or text.startswith(_LOADER_OPENINGS)) and fault_of(lowered, None):
+        return Rank.SPECIFIC
+    if believed or lowered.startswith("&&&& failed"):
+        return _rank_of_error(message, lowered, known)
+    return None
+
+
+def _is_gpu_echo(lowered: str) -> bool:
+    """With no GPU, TensorRT-RTX logs this after every other error."""
+    return "catchcudaerror" in lowered and lacks_driver(lowered)
 
 
 def _is_hearsay(message: Message) -> bool:
@@ -118,7 +141,7 @@ def _is_hearsay(message: Message) -> bool:
 
 
 def _without_prose(message: Message) -> Message:
-    found = _COMPILER_WORDS.search(message.quote, 0, 3000)
+    found = _COMPILER_WORDS.search(message.quote, 0, _MAX_READ)
     if not found:
         return message
     opened = message.quote.rfind("`", 0, found.start())
@@ -127,12 +150,14 @@ def _without_prose(message: Message) -> Message:
 
 
 def find_cause(messages: Sequence[Message], gpu_visible: bool | None) -> Cause | None:
+    out_of_tactics = any("find any implementation" in message.text for message in messages)
     best: Cause | None = None
     best_key = (0, False)
     for message in messages:
-        lowered = message.text[:3000].lower()
-        if best and not gpu_visible and "catchcudaerror" in lowered and lacks_driver(lowered):
-            continue  # with no GPU, TensorRT-RTX logs this after every other error
-        if (rank := _rank(message, lowered)) and (key := (rank, not _is_hearsay(message))) > best_key:
+        lowered = message.text[:_MAX_READ].lower()
+        if best and not gpu_visible and _is_gpu_echo(lowered):
+            continue
+        rank = _rank(message, lowered, out_of_tactics)
+        if rank and (key := (rank, not _is_hearsay(message))) > best_key:
             best, best_key = Cause(rank, message if key[1] else _without_prose(message)), key
     return best

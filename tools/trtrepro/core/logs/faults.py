@@ -28,6 +28,7 @@ _PHRASES: dict[Fault, tuple[str, ...]] = {
         *("cudnn_status_not_initialized", "cublas_status_not_initialized", "cudnn_status_version_mismatch"),
         *("cudnn_status_sublibrary", "(initialization error", "nvidia driver on your system is too old"),
         *("plan file is not compatible", "generated on an incompatible device", "version tag does not match"),
+        *("please install tensorrt libraries", "cuda error 2 allocating", "validatecaskklibsize"),
     ),
     "usage": (
         *("unknown option", "unrecognized arguments", "invalid input shape spec", "model missing or format not"),

@@ -73,6 +73,8 @@ def _continues(text: str, last: Line, line: Line, width: int | None) -> bool:
         return False
     if line.text.startswith("what():") or (line.text.endswith("] false") and "In function" in text):
         return True
+    if text.endswith(("but got false", "TensorRT/issues")) and "```" not in line.prefix:
+        return bool(line.text)  # Torch-TensorRT gives the reason on a line of its own
     if not line.text or "```" in line.prefix or OPENING.match(line.text) or _is_unlogged(line.text):
         return bool(line.text) and text.endswith(("exception", "Error Code", "::", "("))
     if text.count("(") > text.count(")") and "Error Code" in text:

@@ -8,7 +8,7 @@ _LISTED_TYPE = rf"(?:{_TYPE}|float|half|bool)"
 _ADVICE = re.compile(
     r"(?:[.!?;,] +\(?|\. ?(?=Please))(?:[Pp]lease|See|You (?:might|may|can|should)|Alternative|Try|Consider|Make sure|"
     r"Refer|Check (?:that|your|the|if)|For (?:more|further|debugging|details)|To (?:fix|enable|use|work)|Search for|"
-    r"Note that|Did you|CUDA kernel errors|Tried to allocate|If (?:you|this))\b.*"
+    r"Note that|Details can|Did you|CUDA kernel errors|Tried to allocate|If (?:you|this))\b.*"
 )
 _REWRITES = tuple(
     (re.compile(pattern), replacement)
@@ -17,10 +17,12 @@ _REWRITES = tuple(
         # Myelin prints the operation with its operands, layouts and weights.
         (r"\b[0-9]+: ([a-z_]+): [^|]{1,400}?[-_']\((\w+)\[[0-9?,]*\]\[.*", r"\1 (\2)"),
         (r"\{?ForeignNode\[.*?(?:\]\}|$)", "{ForeignNode}"),
-        (r"\(Unnamed \w+\* \w+\)(?: \[\w+\]\w*)?", NAME),
-        (r"PWN\(.*\)", NAME),
+        (r"\(Unnamed \w+[*_] \w+\)(?: \[\w+\]\w*)?|\[[A-Z_]+\]-\[[^\]]*\]-\[[^\]]*\]\w*", NAME),
+        (r"PWN\((?:[^()]|\([^()]*\))*\)+", NAME),
+        (rf"{NAME}:(?=[a-z])", f"{NAME}: "),
+        (r" Instruction: .*", ""),
         (r"\b0x[0-9a-fA-F]+\b", "N"),
-        (r"(?<![\w>])[\[({] ?(?:-?[0-9?][0-9.e+-]*[ ,x]*)*(?:\.\.\.)?[\])}]", "[...]"),
+        (r"(?<![\w>])[\[({](?![)a-z])[0-9?.e+ ,x-]*[\])}]", "[...]"),
         (r"\[\(# .*\]|\(# [0-9].*\)", "[...]"),
         (r"\b[0-9]+(?:x-?[0-9]+)+\b", "[...]"),
         (rf"(?i)\b{_LISTED_TYPE}(?:, {_LISTED_TYPE})+,? or {_LISTED_TYPE}\b", "<types>"),
@@ -36,25 +38,26 @@ _TOKEN = re.compile(r"[\w/\\](?:[\w/\\.:@#$%~-]*[\w/])?")
 _KEPT = re.compile(
     rf"(?i:{_TYPE})|[0-9]-?[Dd]|[A-Za-z]+(?:-[A-Za-z]+)*|(?:[A-Z]{{2,}}[0-9]*_)+[A-Z]{{2,}}[0-9]*|k[A-Z][A-Z0-9_]+"
     r"|TRT-[0-9]+|(?:aten|prim|std|nvinfer1|torch|trt)(?:::|\.)[\w:.]+|I[A-Z]\w+::\w+|Q/DQ|I/O|and/or|inputs?/outputs?"
-    r"|e\.g|i\.e|\w+\.(?:so[.0-9]*|dll)"
+    r"|(?:function|node)/op|e\.g|i\.e|\w+\.(?:so[.0-9]*|dll)"
 )
 _NUMBER = re.compile(r"[0-9][0-9.e+-]*(?:-?bytes?|[KMG]i?B|th|st|nd|rd)?")
 _NOT_A_NAME = (
     r"(?!(?:tensors?|shapes?|types?|dimensions?|dims|data|names?|index|rank|size|count|volume|values?|channels?|set|"
     r"nodes?|layers?|formats?|that|which|it|is|and|or|[a-z]+ed)\b)"
 )
-# A name may be a plain word, and is then known only by its place.
+_NAMED_THING = r"[Tt]ensor|[Nn]ode|[Ll]ayer|[Ii]nput|[Oo]utput|[Ii]nitializer|[Bb]inding|I[A-Z]\w+Layer"
+# A name may be a plain word or a number (by now `N`), and is then known only by its place.
 _PLACES = tuple(
     re.compile(pattern)
     for pattern in (
-        rf"(\b(?:[Tt]ensor|[Nn]ode|[Ll]ayer|[Ii]nput|[Oo]utput|[Ii]nitializer|[Bb]inding|I[A-Z]\w+Layer):? ){_NOT_A_NAME}"
-        r"[A-Za-z]+(?= (?:is|has|must|was|cannot|can|does|should|not)\b|[:.,](?: |$)|$)",
-        r"(\b(?:quantized by|named|[Nn]ame:|for (?:input|output):|Invalid Node -|node before) ?)[A-Za-z]+\b",
-        r"(\b(?:Node|Tensor|Input|Output|Name) ?:? ?\()[A-Za-z]+(?=\))",
-        r"(^|(?<=\. ))(?!\w*(?:Error|Exception)\b)(?:[a-z]\w*|[A-Z]\w*[A-Z]\w*|<name>)(?=: )",
+        rf"(\b(?:{_NAMED_THING}):? )(?:N\b|{_NOT_A_NAME}[A-Za-z]+"
+        r"(?= (?:is|has|must|was|cannot|can|does|should|not)\b|[:.,](?: |$)|$))",
+        r"(\b(?:quantized by|named|[Nn]ame:|for (?:input|output|tensor):|Invalid Node -) ?)[A-Za-z]+\b",
+        rf"(\b(?:{_NAMED_THING}|parameter):? \()[A-Za-z]*(?=\))",
+        r"(^|<name>: )(?!\w*(?:Error|Exception)\b)[A-Za-z]+(?=: )",
     )
 )
-_SEVERAL = re.compile(rf"{NAME}(?:(?: \+ |, | |\.\.\.|\[\w+\]_?){NAME})+")
+_SEVERAL = re.compile(rf"{NAME}(?:(?: \+ |[,:]? |\.\.\.|\[\w+\]_?){NAME})+")
 
 
 def _is_vocabulary(found: re.Match[str]) -> bool:
@@ -79,10 +82,6 @@ def without_noise(sentence: str) -> str:
         text = pattern.sub(replacement, text)
     text = _QUOTED.sub(lambda found: found[0] if _is_vocabulary(found) else NAME, text)
     text = _TOKEN.sub(_token, text).replace("-N", "N")
-    # A tensor's name may be a bare number.
-    text = re.sub(
-        r"(?i)(^(?=N: )|\b(?:tensor|node|layer|input|output|quantized by|named):? )(?-i:N)\b", rf"\1{NAME}", text
-    )
     for pattern in _PLACES:
         text = pattern.sub(rf"\1{NAME}", text)
     return " ".join(_SEVERAL.sub(NAME, text).split()).removeprefix(f"{NAME}: ").strip(" .!:")

@@ -18,19 +18,17 @@ _FILE = re.compile(rf"(?<![\w.+-]){SOURCE_FILE}")
 _ERROR_CODE = re.compile(r"Error Code:? [0-9]+: (?:([A-Z][A-Za-z ]{2,30}) ?\()?")
 _PLACE = re.compile(rf"(?:^| )In [\w:~<>()]+ at {_PATH}:[0-9]+")
 # What each layer of software puts in front of the message of the layer below. Outermost first.
-_WRAPPERS = re.compile(
-    rf"""(?:
-        .*?\[ONNXRuntimeError\]\ :\ [0-9]+\ :\ \w+\ :\ | Exception\ during\ initialization:\ | Load\ model\ from\ .*?\ failed:\ ?
-      | terminate\ called\ .*?what\(\):\ | (?:RuntimeError|Exception|[Ee]rror|Fatal\ error|ERROR|Internal\ Error):\ 
-      | torch\.AcceleratorError:\ | Error\[[0-9]+\]:\ | [0-9]{{1,2}}:\ | \[[0-9]{{1,2}}\]\ 
-      | .*?In\ node\ -?[0-9]+\ .*?\(\w+\):\ [A-Z_]+:\ | .*?In\ function\ \w+:\ 
-      | Skipping\ tactic\ ?\S*\ due\ to\ (?:exception|Myelin\ error):?\ | Myelin\w*Exception:\ 
-      | \[(?:Error\ thrown\ at\ )?{_PATH}[^\]]*\]\ ?
-      | {_PATH}:[0-9]+\ [^()]{{0,200}}\(.*?\)(?:\ const)?(?:\ \[with\ .*?\])?\ (?=\S)   # ONNX Runtime's place
-      | {_PATH}(?::[0-9]+:|\ \([0-9]+\)\ -)\ 
-    )*""",
-    re.VERBOSE,
+_WRAPPERS = (
+    r".*?\[ONNXRuntimeError\] : [0-9]+ : \w+ :|Exception during initialization:|Load model from .*? failed:",
+    r"terminate called .*?what\(\):|(?:RuntimeError|Exception|[Ee]rror|Fatal error|ERROR|Internal Error):",
+    r"torch\.AcceleratorError:|Error\[[0-9]+\]:|[0-9]{1,2}:(?= )|\[[0-9]{1,2}\]",
+    r".*?In node -?[0-9]+ .*?\(\w+\): [A-Z_]+:|.*?In function \w+:",
+    r"Skipping tactic ?\S* due to (?:exception|Myelin error):?|Myelin\w*Exception:",
+    rf"\[(?:Error thrown at )?{_PATH}[^\]]*\]|{_PATH}(?::[0-9]+:| \([0-9]+\) -)",
+    # ONNX Runtime names the C++ function: with its parameters on Linux, without on Windows.
+    rf"{_PATH}:[0-9]+ (?:[^()]{{0,200}}::[\w~<>]+\(.*?\)(?: const)?(?: \[with .*?\])?(?= )|\w+::\S+)",
 )
+_WRAPPING = re.compile(f"(?:(?:{'|'.join(_WRAPPERS)}) ?)*")
 _ORT_NODE = re.compile(r"Non-zero status code returned while running (\S+) node\. Name:'.*?' Status Message: ")
 _NO_IMPORTER = re.compile(
     r"(?:No importer registered for op:|[Cc](?:ould not|annot) find plugin:?) (\w+)|Plugin not found, are the|^false$"
@@ -44,17 +42,24 @@ _ASSERTIONS = tuple(
         r"Assertion failed: (.*?)(?:(?<!:): (.*))?$",
         r"Assertion Error in [\w:]+: [0-9]+ \((.*)\)()",
         r"Assertion [`'\u2018]?(.*?)(?: && \"(.*?)\")?[`'\u2019]? failed\.?(?(2)|(.*))",
+        r"^(.*?) was false\.(.*)",
+        r"^Expected (.*?) to be true but got false(.*)",
+        r"^(.*?)(?: INTERNAL)? ASSERT FAILED at \S+(?:.*?(?:to PyTorch\.|ERROR:)(.*))?",
     )
 )
 # These name a layer and no more, so its operator is all that tells two such failures apart.
 _ABOUT_A_LAYER = re.compile(
     r"(?:^|(?<=failed\. ))((?:(?!failed\. ).)+?)(?= has no runners|: could not find any supported formats)"
-    r"|(?:(?<=No supported formats for )|(?<=any implementation for node )|(?<=Invalid Node - ))(.+?)(?=\.?$|\. )"
+    r"|(?:(?<=No supported formats for )|(?<=any implementation for node )|(?<=Invalid Node - ))"
+    r"(.+?)(?=\.?$|\. | due to )"
 )
 _CUDA_ERROR = re.compile(
-    r"(?:Cuda Runtime|Cuda Driver|CUDA error|Cuda failure|CUDA failure(?: [0-9]+)?): ([^;.]+?)(?: ;|\.| CUDA kernel| Search|$)"
-    r"|Cuda Error in \w+: [0-9]+ \((.+?)\)"
+    r"(?:Cuda Runtime|Cuda Driver|CUDA error|(?:Cuda|CUDA) failure(?: [0-9]+)?): "
+    r"([^;.]+?)(?: ;|\.| CUDA kernel| Search|$)|Cuda Error in \w+: [0-9]+ \((.+?)\)"
 )
+# PyTorch has moved this check between kernels, and reworded it each time.
+_BAD_INDEX = re.compile(r"thread: \[.*(?:srcIndex < srcSelectDimSize|index out of bounds)")
+_ODD_NAME = re.compile(r"\w[ ;,+=|([]")  # one that `without_noise` would take for several words
 
 
 def _unwrapped(message: str) -> str:
@@ -66,7 +71,7 @@ def _unwrapped(message: str) -> str:
             text = text[: text.rindex(")")]
     text = _PLACE.sub("", text).strip()
     text = re.sub(rf" {_PATH}:[0-9]+$", "", text)
-    wrappers = _WRAPPERS.match(text)
+    wrappers = _WRAPPING.match(text)
     text = text[wrappers.end() :] if wrappers else text
     if kind.startswith("Cuda"):
         return f"{kind.strip()}: " + re.sub(r"^\(cudaError [0-9]+: (.*)\)$", r"\1", text)
@@ -114,6 +119,8 @@ def signature_of(message: str, operator: str | None, node_operators: Mapping[str
     message = " ".join(message.split())
     if HEAP_DAMAGE.match(message):
         return "heap corruption"  # which of glibc's checks trips is chance
+    if _BAD_INDEX.search(message):
+        return "Device-side assert: index out of bounds"
     if found := _ORT_NODE.search(message):
         operator, message = None if "TRTKernel" in found[1] else found[1], message[found.end() :]
     text = _unwrapped(message)
@@ -125,4 +132,7 @@ def signature_of(message: str, operator: str | None, node_operators: Mapping[str
         layer = found[1] or found[2]
         operator = operator or named_operator(layer, node_operators)
         text = text[: found.start()] + ("{ForeignNode[]}" if "ForeignNode" in layer else NAME) + text[found.end() :]
+    for name in node_operators:
+        if name in text and _ODD_NAME.search(name):
+            text = text.replace(name, NAME)
     return _with_operator(_assertion(text, message) or without_noise(text) or without_noise(message), operator)

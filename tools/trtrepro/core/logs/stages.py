@@ -26,13 +26,20 @@ _FAILURES: _Marks = (
             *("inetworkdefinition::", "network.cpp::add", "could not parse", "load model from", "plugin not found"),
             *("_construct_trt_network_def", "unsupported_node", "invalid_graph", "could not find plugin"),
             *("conversion/converters", "dynamo/conversion/impl", "conversion/conversion.cpp", "invalid node"),
+            *("shapeinferenceerror", "invalid model", "is not a registered"),
         ),
     ),
     (
         "prepare",
         (
             *("unknown option", "importerror", "modulenotfounderror", "loading shared libraries", "trt.builder("),
-            *("createinferbuilder", "factory function returned nullptr", "model missing", "failed to load library"),
+            *(
+                "createinferbuilder",
+                "builder creation failed",
+                "factory function returned nullptr",
+                "model missing",
+                "failed to load library",
+            ),
         ),
     ),
 )
