@@ -24,7 +24,8 @@ class GraphFacts:
 
     def __init__(self, proto: ModelProto) -> None:
         self._main = proto.graph
-        parts = [part for body in (proto.graph, *proto.functions) for part in _with_subgraphs(body.node)]  # type: ignore[attr-defined]
+        bodies = [proto.graph.node, *(function.node for function in proto.functions)]
+        parts = [part for nodes in bodies for part in _with_subgraphs(nodes)]
         self._nodes = [part for part in parts if isinstance(part, NodeProto)]
         self._graphs = [proto.graph, *(part for part in parts if isinstance(part, GraphProto))]
 

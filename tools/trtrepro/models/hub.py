@@ -45,13 +45,14 @@ def _label(hub: Hub) -> str:
 
 def _download(hub: Hub, folder: Path) -> None:
     import huggingface_hub
+    from huggingface_hub.utils.tqdm import disable_progress_bars
 
     names = _names(hub)
     for name in names:
         if PureWindowsPath(name).anchor or ".." in PureWindowsPath(name).parts:
             raise InputError(f"{name!r} must be a relative path inside the repository {hub.repo}")
     _probe(hub, names)
-    with progress.working(f"Downloading {_label(hub)}"), huggingface_hub.utils.disable_progress_bars():
+    with progress.working(f"Downloading {_label(hub)}"), disable_progress_bars():
         for name in names:
             with _explained(hub, name):
                 huggingface_hub.hf_hub_download(hub.repo, name, revision=hub.revision, local_dir=folder)

@@ -5,6 +5,7 @@ import os
 from contextlib import nullcontext
 from pathlib import Path
 
+import onnx
 from google.protobuf.message import DecodeError
 from onnx import ModelProto
 
@@ -16,7 +17,7 @@ from trtrepro.models.external_data import checked_external_files
 from trtrepro.models.graph_facts import GraphFacts
 from trtrepro.models.impostors import HEAD_BYTES, impostor
 from trtrepro.models.memo import FileMemo
-from trtrepro.models.onnx_text import HEADER, parse_text
+from trtrepro.models.onnx_text import parse_text
 from trtrepro.system import progress
 from trtrepro.system.files import read_bytes, read_text, sha256_of
 
@@ -57,13 +58,13 @@ def _refuse_impostor(path: Path) -> None:
     except OSError as error:
         raise InputError(f"{path}: {error.strerror}") from error
     # Text may open with any amount of blank space.
-    if (head.strip() or len(head) < HEAD_BYTES) and (cause := impostor(head)):
-        raise InputError(f"{path}: {cause}")
+    if (head.strip() or len(head) < HEAD_BYTES) and (what := impostor(head)):
+        raise InputError(f"{path}: {what}")
 
 
 def _decode(path: Path, data: bytes) -> ModelProto:
     try:
-        proto = ModelProto.FromString(data)
+        proto = onnx.load_model_from_string(data)
     except DecodeError as error:
         cause = "it is cut short or damaged; copy or download it again" if data[:1] == b"\x08" else "not ONNX at all"
         if b"=>" in data[:4096] and b"opset_import" in data[:4096]:
@@ -85,8 +86,6 @@ def _from_text(path: Path) -> Model:
     text = read_text(path, MAX_TEXT_BYTES)
     with at(path):
         proto = parse_text(text)
-        if not proto.opset_import:
-            raise InputError(f"line 1: the model imports no opset; begin with a header such as {HEADER}")
     data = proto.SerializeToString(deterministic=True)
     return store.keep_converted(_describe(path, proto, data), data)
 

@@ -12,11 +12,13 @@ from trtrepro.models.recipe import exported_model
 from trtrepro.models.scripts import arguments_for, read_script
 from trtrepro.models.stored import Found, found_in
 from trtrepro.models.url import url_model
+from trtrepro.models.users import announce_use
 from trtrepro.system.files import inside, sha256_of
 
 
 def resolve_model(variant: Variant) -> Model:
     """Raises InputError for a wrong file or manifest, Unavailable, or Blocked if the machine or a recipe fails."""
+    announce_use()
     source = variant.model
     if source.unavailable is not None:
         raise Unavailable(source.unavailable)

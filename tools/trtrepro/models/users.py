@@ -2,6 +2,7 @@
 
 import atexit
 import functools
+import time
 import uuid
 from contextlib import suppress
 from pathlib import Path
@@ -10,19 +11,22 @@ from filelock import FileLock, Timeout
 
 from trtrepro.system.home import home
 
+_CLOCK_SLACK_SECONDS = 2  # file times are coarser than the clock
+
 
 def announce_use() -> None:
     """Takes a lock for the life of this process. The system frees it however the process ends."""
-    _hold(home() / "users")
+    # A home that cannot be written to still serves what it holds, and local files.
+    with suppress(OSError):
+        _hold(home() / "users")
 
 
 @functools.cache
-def _hold(folder: Path) -> FileLock:
-    path = folder / uuid.uuid4().hex
+def _hold(folder: Path) -> None:
+    path = folder / f"{int(time.time())}-{uuid.uuid4().hex}.lock"
     lock = FileLock(path, thread_local=False)
     lock.acquire()
     atexit.register(_leave, lock, path)
-    return lock
 
 
 def _leave(lock: FileLock, path: Path) -> None:
@@ -31,16 +35,17 @@ def _leave(lock: FileLock, path: Path) -> None:
         path.unlink()
 
 
-def busy_since() -> float | None:
-    """When the oldest process that is still running began to use this home, by the file system's clock."""
-    starts = []
-    for path in (home() / "users").glob("*"):
-        with suppress(FileNotFoundError):
-            start = path.stat().st_mtime
-            try:
-                FileLock(path).acquire(blocking=False).lock.release()
-            except Timeout:
-                starts.append(start)
-            else:
-                path.unlink()
-    return min(starts, default=None)
+def busy_since() -> float:
+    """Whatever was used after this time may be in use by a process that is still running."""
+    since = now = time.time()
+    for path in (home() / "users").glob("[0-9]" * 10 + "-*.lock"):
+        start = int(path.name[:10]) - _CLOCK_SLACK_SECONDS
+        try:
+            with FileLock(path, blocking=False):
+                pass
+        except Timeout:
+            since = min(since, start)
+        else:
+            if now - start > 60:  # a younger file may be about to be locked by its maker
+                path.unlink(missing_ok=True)
+    return since
