@@ -25,6 +25,7 @@ MAX_ONNX_BYTES = 2**31  # protobuf's own limit; external data has none
 MAX_TEXT_BYTES = 64 * 2**20
 _SLOW_TO_HASH_BYTES = 2**30
 _FIRST_IR_WITH_OPSETS = 3
+_BINARY_START = b"\x08"  # the tag of ir_version
 
 _models: FileMemo[Model] = FileMemo()
 
@@ -60,13 +61,19 @@ def _refuse_impostor(path: Path) -> None:
     # Text may open with any amount of blank space.
     if (head.strip() or len(head) < HEAD_BYTES) and (what := impostor(head)):
         raise InputError(f"{path}: {what}")
+    if is_text(path) and head.startswith(_BINARY_START):
+        raise InputError(f"{path}: this is binary ONNX; rename it to end in .onnx")
 
 
 def _decode(path: Path, data: bytes) -> ModelProto:
     try:
         proto = onnx.load_model_from_string(data)
     except DecodeError as error:
-        cause = "it is cut short or damaged; copy or download it again" if data[:1] == b"\x08" else "not ONNX at all"
+        cause = (
+            "it is cut short or damaged; copy or download it again"
+            if data.startswith(_BINARY_START)
+            else "not ONNX at all"
+        )
         if b"=>" in data[:4096] and b"opset_import" in data[:4096]:
             cause = "it is ONNX text; rename it to end in .onnxtxt"
         raise InputError(f"{path}: not a valid ONNX model: {cause}") from error
