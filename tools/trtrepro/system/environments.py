@@ -98,7 +98,8 @@ def installer_environment() -> dict[str, str]:
         env.setdefault("UV_DEFAULT_INDEX", index)
     if extra := env.get("PIP_EXTRA_INDEX_URL"):
         env.setdefault("UV_EXTRA_INDEX_URL", extra)
-    return env
+    # Otherwise TensorRT's setup.py runs pip itself, and its libraries land in uv's temporary build environment.
+    return env | {"NVIDIA_TENSORRT_DISABLE_INTERNAL_PIP": "1"}
 
 
 def _uv(label: str, *arguments: str) -> None:
@@ -110,5 +111,11 @@ def _uv(label: str, *arguments: str) -> None:
         argv = [find_uv_bin(), "--quiet", "--color=never", *arguments]
         ended = run_process(argv, cwd=scratch, env=installer_environment(), limits=_INSTALL_LIMITS)
     if ended.returncode != 0:
-        cause = ended.stopped or "\n".join(ended.log.strip().splitlines()[-25:]) or f"exit code {ended.returncode}"
+        cause = ended.stopped or _excerpt(ended.log) or f"exit code {ended.returncode}"
         raise InstallFailed(f"could not install {label}: {cause}", log=ended.log)
+
+
+def _excerpt(log: str) -> str:
+    """uv names the package first, and a failed build gives its reason last."""
+    lines = [line for line in log.splitlines() if line.strip()]
+    return "\n".join(lines if len(lines) <= 25 else [*lines[:4], "...", *lines[-20:]])

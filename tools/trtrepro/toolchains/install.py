@@ -22,6 +22,8 @@ from trtrepro.toolchains.packages import in_interpreter
 from trtrepro.toolchains.registry import all_toolchains, is_named_by
 from trtrepro.toolchains.releases import Release, releases_of
 
+_OWN_COPY = "the path or container image of your own copy: `trtrepro toolchains add PATH|IMAGE`."
+
 
 def installable_versions(product: Product) -> list[Version]:
     """Oldest first. Raises Blocked if the index does not answer."""
@@ -53,7 +55,10 @@ def install(spec: str) -> Toolchain:
     python = str(interpreter_of(folder))
     with locked(folder):
         if not is_complete(folder) or not _holds(python, product, release.version):
-            make_environment(folder, release.requirements, python=release.python, label=name)
+            try:
+                make_environment(folder, release.requirements, python=release.python, label=name)
+            except InstallFailed as error:
+                raise InstallFailed(f"{error}\n{_advice(product)}", log=error.log) from error
         found = in_interpreter(python, products=[product])
         if not found.toolchains:
             delete_environment(folder)
@@ -61,6 +66,11 @@ def install(spec: str) -> Toolchain:
             raise InstallFailed(f"{name} installs but does not work here: {causes}")
         remember(Entry("installed", name, tuple(found.toolchains)))
     return replace(found.toolchains[0], origin="installed")
+
+
+def _advice(product: Product) -> str:
+    own_index = "Many TensorRT libraries are only on NVIDIA's package index: name it in UV_EXTRA_INDEX_URL. "
+    return (own_index if product in ("trt", "torchtrt") else "") + f"You can also add {_OWN_COPY}"
 
 
 def _holds(python: str, product: Product, version: Version) -> bool:
@@ -76,6 +86,6 @@ def _newest_release(product: Product, wanted: Version) -> Release:
     offered = ", ".join(f"{product}-{format_version(release.version)}" for release in releases)
     raise InputError(
         f"the package index has no wheel of {name} for {platform.system()} {platform.machine()}.\n"
-        + (f"It has: {offered}.\nAdd one of these, or" if offered else "Instead, add")
-        + " the path or container image of your own copy: `trtrepro toolchains add PATH|IMAGE`."
+        + (f"It has: {offered}.\nAdd one of these, or " if offered else "Instead, add ")
+        + _OWN_COPY
     )

@@ -87,8 +87,8 @@ def _abilities(toolchains: Sequence[Toolchain], targets: Sequence[Target]) -> It
 
 def _without_gpu(toolchains: Sequence[Toolchain], gpus: Sequence[Target]) -> Iterator[Gap]:
     if not gpus:
-        idle = "".join(f", {toolchain.id}" for toolchain in toolchains if toolchain.product in ("trt", "torchtrt"))
-        what = f"running engines, and anything but TensorRT-RTX{f' (such as {idle[2:]})' if idle else ''}"
+        idle = [toolchain.id for toolchain in toolchains if toolchain.product in ("trt", "torchtrt")]
+        what = "running engines, or building with " + (", ".join(idle) or "classic TensorRT")
         yield Gap(what, survey_gpus().why_none, "use a machine with an NVIDIA GPU and its driver")
     if not any(toolchain.product == "rtx" for toolchain in toolchains):
         advice = f"`{_ADD} rtx`; its wheels are for Linux and Windows, on x86-64 and (from 1.6) ARM64"
@@ -98,7 +98,7 @@ def _without_gpu(toolchains: Sequence[Toolchain], gpus: Sequence[Target]) -> Ite
 def _missing_drivers(can: Sequence[Ability]) -> Iterator[Gap]:
     for driver, advice in _HOW_TO_GET.items():
         if not any(ability.driver == driver for ability in can):
-            yield Gap(f"the {driver} driver", "no toolchain here can use it", advice)
+            yield Gap(f"the {driver} driver", "no toolchain and target here can use it", advice)
 
 
 def _mismatches(inventory: Inventory, gpus: Sequence[Target]) -> Iterator[Gap]:

@@ -1,0 +1,134 @@
+import json
+import subprocess
+import sys
+import threading
+from concurrent.futures import ThreadPoolExecutor
+from http.server import BaseHTTPRequestHandler, HTTPServer
+
+import pytest
+
+from support.toolchains import make_wheel, use_only_wheels_in, versioned
+from trtrepro.core.errors import Blocked, InputError
+from trtrepro.system.environments import MARKER
+from trtrepro.toolchains import releases
+from trtrepro.toolchains.added import read_entries
+from trtrepro.toolchains.gpus import Gpu
+from trtrepro.toolchains.install import ensure_toolchain, installable_versions
+from trtrepro.toolchains.manage import add, remove
+from trtrepro.toolchains.registry import all_toolchains, select_toolchains
+
+
+@pytest.fixture(autouse=True)
+def wheels(tmp_path, monkeypatch):
+    folder = tmp_path / "wheels"
+    use_only_wheels_in(folder, monkeypatch)
+    make_wheel(folder, "numpy", "1.0")
+    for version in ("0.1.0.5", "0.1.1.7", "0.10.0.1"):
+        make_wheel(folder, "tensorrt-rtx", version, versioned(version))
+    return folder
+
+
+@pytest.fixture
+def index(monkeypatch):
+    """A local index that gives one answer to every request."""
+    answer = {"status": 200, "body": ""}
+
+    class Handler(BaseHTTPRequestHandler):
+        def do_GET(self):
+            self.send_response(answer["status"])
+            self.end_headers()
+            self.wfile.write(answer["body"].encode())
+
+    with HTTPServer(("127.0.0.1", 0), Handler) as server:
+        threading.Thread(target=server.serve_forever, args=[0.01], daemon=True).start()
+        monkeypatch.setenv("PIP_INDEX_URL", f"http://me:secret@127.0.0.1:{server.server_port}/simple")
+        monkeypatch.setenv("NO_PROXY", "127.0.0.1")
+        yield answer
+        server.shutdown()
+
+
+def test_the_newest_match_is_installed_and_removed_with_its_files(home):
+    toolchain = ensure_toolchain("RTX-0.1")
+    assert (toolchain.id, toolchain.origin) == ("rtx-0.1.1.7", "installed")
+    assert toolchain in all_toolchains()
+    subprocess.run([toolchain.python, "-c", "import numpy"], check=True)
+    assert not add("rtx-0.1").is_new
+    remove("rtx-0.1")
+    assert not list((home / "toolchains").iterdir())
+    assert toolchain not in all_toolchains()
+
+
+def test_two_processes_install_once(cli):
+    with ThreadPoolExecutor() as pool:
+        runs = list(pool.map(lambda _: cli("toolchains", "add", "rtx-0.1"), range(2)))
+    assert [done.returncode for done in runs] == [0, 0]
+    assert sum("Installing" in done.stderr for done in runs) == 1
+    assert len(read_entries()) == 1
+
+
+def test_an_interrupted_install_is_not_trusted(home):
+    ensure_toolchain("rtx-0.1")
+    folder = home / "toolchains" / "rtx-0.1.1.7"
+    (folder / MARKER).rename(folder / "leftover")
+    assert "rtx-0.1.1.7" not in [toolchain.id for toolchain in all_toolchains()]
+    assert ensure_toolchain("rtx-0.1").id == "rtx-0.1.1.7"
+    assert not (folder / "leftover").exists()
+
+
+def test_the_version_comes_from_the_library_and_not_the_wheel(wheels):
+    make_wheel(wheels, "tensorrt-rtx", "0.2.0", versioned("0.2.0.99"))
+    assert ensure_toolchain("rtx-0.2").id == "rtx-0.2.0.99"
+
+
+def test_a_release_that_does_not_import_leaves_nothing(wheels, home):
+    make_wheel(wheels, "tensorrt-rtx", "0.3.0", "raise ImportError('libcuda.so.1 is missing')")
+    with pytest.raises(Blocked, match=r"libcuda\.so\.1 is missing"):
+        ensure_toolchain("rtx-0.3")
+    assert not list((home / "toolchains").iterdir())
+    assert read_entries() == []
+
+
+def test_an_unknown_version_lists_the_known_ones():
+    with pytest.raises(InputError, match=r"It has: rtx-0\.1\.0\.5, rtx-0\.1\.1\.7, rtx-0\.10\.0\.1"):
+        ensure_toolchain("rtx-0.4")
+
+
+def test_the_gpu_build_of_onnx_runtime_takes_the_place_of_the_cpu_build(wheels):
+    (found,) = select_toolchains(["ort"])
+    version = found.id.removeprefix("ort-")
+    source = versioned(version, ["TensorrtExecutionProvider", "CUDAExecutionProvider", "CPUExecutionProvider"])
+    make_wheel(wheels, "onnxruntime-gpu", version, source, module="onnxruntime")
+    assert add(found.id).is_new
+    assert [toolchain.origin for toolchain in select_toolchains(["ort"])] == ["installed"]
+
+
+def test_package_and_python_follow_the_wheels_and_the_driver(wheels, monkeypatch):
+    for tag in ("cp38-none-any", "cp310-none-any", "cp313-none-some_other_platform"):
+        make_wheel(wheels, "tensorrt", "8.5.3.1", tag=tag)
+    for cuda in (12, 13):
+        make_wheel(wheels, f"tensorrt-cu{cuda}-bindings", "10.14.1.48.post1")
+    old, new = releases.releases_of("trt")
+    assert old == ((8, 5, 3, 1), ("tensorrt==8.5.3.1", "nvidia-cudnn-cu11<9", "numpy<1.24"), ">=3.8,<=3.10")
+    assert new.requirements[0] == "tensorrt-cu13==10.14.1.48.post1"
+    monkeypatch.setattr(releases, "visible_gpus", lambda: [Gpu("GPU-1", "A100", 80, "550.54.15")])
+    assert releases.releases_of("trt")[1].requirements[0] == "tensorrt-cu12==10.14.1.48.post1"
+
+
+@pytest.mark.parametrize("form", ["json", "html"])
+def test_versions_are_read_from_either_form_of_index(index, form):
+    python = f"cp3{sys.version_info.minor}"
+    names = [f"torch_tensorrt-{version}-{python}-none-any.whl" for version in ("2.10.0", "2.9.0", "2.11.0rc1")]
+    pages = {
+        "json": json.dumps({"files": [{"filename": name} for name in names]}),
+        "html": "".join(f'<a href="../../files/{name}#sha256=00">{name}</a>' for name in names),
+    }
+    index["body"] = pages[form]
+    assert installable_versions("torchtrt") == [(2, 9, 0), (2, 10, 0)]
+
+
+def test_a_refusing_index_is_not_an_empty_one_and_its_password_is_not_shown(index, monkeypatch):
+    index["status"] = 429
+    monkeypatch.delenv("PIP_FIND_LINKS")
+    with pytest.raises(Blocked, match="429") as refusal:
+        installable_versions("torchtrt")
+    assert "secret" not in str(refusal.value)
