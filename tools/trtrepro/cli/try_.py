@@ -18,7 +18,6 @@ def command(
     """Build a model that has no manifest, on every toolchain. trtexec flags follow `--`."""
     from trtrepro.core.errors import ExitCode, TrtReproError
     from trtrepro.core.matrix import plan
-    from trtrepro.models.resolve import resolve_model
     from trtrepro.reports.messages import detail_lines, one_line, place
     from trtrepro.suite.cells import run_cell
     from trtrepro.suite.results import encode
@@ -26,7 +25,6 @@ def command(
     from trtrepro.suite.subjects import model_variant, with_time_limit
 
     variant = with_time_limit(model_variant(model, options.model_flags(context)), timeout)
-    resolve_model(variant)  # a bad file is the first thing to say, even where nothing could build it
     cells = plan(variant, select(toolchain or (), target or (), driver or ()))
     if not cells:
         raise TrtReproError(NO_TOOLCHAIN)

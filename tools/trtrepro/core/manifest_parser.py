@@ -1,20 +1,17 @@
 """From the text of `case.toml` to a Case."""
 
 import re
-import tomllib
 from pathlib import Path
 from typing import Any
 
-import msgspec
 from msgspec.structs import replace
 
-from trtrepro.core import manifest_errors
 from trtrepro.core.case import Case, Variant
 from trtrepro.core.errors import InputError, suggest
 from trtrepro.core.flags import normalise_flags
-from trtrepro.core.formats import require_known_format
 from trtrepro.core.manifest import FORMAT, SOURCE_KEYS, Manifest
 from trtrepro.core.manifest_rules import at, check_expectations, check_variant
+from trtrepro.core.typed_toml import convert_table, parse_toml
 
 MAX_ENTRIES = 200  # of variants, and of expectations
 _WORD_KEYS = {"product", "products", "stage", "status", "drivers", "targets", "fidelity", "shows_on", "sha256"}
@@ -66,13 +63,6 @@ def _apply(base: dict[str, Any], change: dict[str, Any]) -> dict[str, Any]:
     return _merge(base | {"model": old, "run": run}, change)
 
 
-def _convert(data: dict[str, Any]) -> Manifest:
-    try:
-        return msgspec.convert(data, Manifest)
-    except msgspec.ValidationError as error:
-        raise InputError(manifest_errors.describe(error, data, Manifest)) from error
-
-
 def _variant(name: str, manifest: Manifest, path: Path) -> Variant:
     with at("build.flags"):
         flags = normalise_flags(manifest.build.flags)
@@ -110,17 +100,12 @@ def _link_baseline(variant: Variant, variants: dict[str, Variant]) -> Variant:
 def parse_case(text: str, path: Path) -> Case:
     """`path` names the manifest in messages and gives the case its name. Nothing is read from it."""
     with at(path):
+        data = parse_toml(text, FORMAT)
         try:
-            data = _tidy(tomllib.loads(text))
-        except ValueError as error:
-            hint = "; use straight quotes" if re.search("= *\\[?[\u201c\u201d\u2018]", text) else ""
-            if "'\\'" in str(error) or "hex value" in str(error):
-                hint = "; put text that holds backslashes in 'single quotes'"
-            raise InputError(f"not valid TOML: {error}{hint}") from error
+            data = _tidy(data)
         except RecursionError as error:
-            raise InputError("not valid TOML: nested too deeply") from error
-        require_known_format(data.get("format"), FORMAT)
-        manifest = _convert(data)
+            raise InputError("tables are nested too deeply") from error
+        manifest = convert_table(data, Manifest)
         if max(len(manifest.variants), len(manifest.expect)) > MAX_ENTRIES:
             raise InputError(f"a case may have at most {MAX_ENTRIES} variants and {MAX_ENTRIES} expectations")
         if manifest.variant in manifest.variants:
@@ -129,7 +114,7 @@ def parse_case(text: str, path: Path) -> Case:
         variants = {manifest.variant: _variant(manifest.variant, manifest, path)}
         for name, change in data.pop("variants", {}).items():
             with at(f"variants.{name}"):
-                variants[name] = _variant(name, _convert(_apply(data, change)), path)
+                variants[name] = _variant(name, convert_table(_apply(data, change), Manifest), path)
         return Case(
             name=path.parent.name,
             folder=path.parent,

@@ -5,7 +5,7 @@ from msgspec import Struct
 from trtrepro.core.words import Stage, Status
 
 # Deeper frames say how the compiler got there, which changes with the size of the graph.
-_COMPARED_FRAMES = 3
+COMPARED_FRAMES = 3
 
 
 class Outcome(Struct, frozen=True, kw_only=True):
@@ -54,4 +54,4 @@ def same_outcome(a: Outcome, b: Outcome) -> bool:
     if (a.stage, a.status, a.signature) != (b.stage, b.status, b.signature):
         return False
     comparable = a.frames and b.frames and a.binary == b.binary
-    return not comparable or a.frames[:_COMPARED_FRAMES] == b.frames[:_COMPARED_FRAMES]
+    return not comparable or a.frames[:COMPARED_FRAMES] == b.frames[:COMPARED_FRAMES]

@@ -52,6 +52,7 @@ class Result(Struct, frozen=True, kw_only=True):
     model_identity: str | None = None
     settings: str = ""  # digest of the flags, options and inputs
     basis: str = ""  # digest of the evidence that the verdict was weighed against
+    confirmed: bool = False  # seen again in a fresh process
     shows_reported: bool = False  # the log matches a reported failure
 
     architecture: str = ""

@@ -65,7 +65,7 @@ def _grid(results: Sequence[Result], everything: bool) -> Iterator[str]:
         table.append([name, *(" / ".join(cell) or "-" for cell in cells)])
     yield from aligned(table) if shown else ()
     if len(shown) < len(rows):
-        yield f"{len(rows) - len(shown)} rows are left out, those that fail or differ between toolchains last; -v shows all"
+        yield f"{len(rows) - len(shown)} more rows are not shown; -v shows all"
     yield from (f"[{number}] {one_line(failure, 200)}" for failure, number in failures.items())
     labelled = {r.name: r.label for name in shown for cell in rows[name].values() for r in cell if r.label}
     for label in sorted(set(labelled.values())):

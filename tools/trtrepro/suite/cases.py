@@ -12,11 +12,16 @@ from trtrepro.system.files import inside, read_text
 
 MANIFEST = "case.toml"
 MAX_MANIFEST_BYTES = 2**20
+_PACKAGE = Path(__file__).parent.parent
 
 
 def shipped_cases() -> Path:
-    package = Path(__file__).parent.parent
-    return package / "cases" if (package / "cases").is_dir() else package.parent.parent / "cases"
+    """Inside the package when it is installed from a wheel, and at the top of a checkout."""
+    return _PACKAGE / "cases" if (_PACKAGE / "cases").is_dir() else _PACKAGE.parent.parent / "cases"
+
+
+def is_installed_copy(folder: Path) -> bool:
+    return folder.is_relative_to(_PACKAGE)
 
 
 def walk(root: Path) -> Iterator[tuple[Path, list[str]]]:

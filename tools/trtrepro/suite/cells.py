@@ -57,6 +57,7 @@ def _judged(cell: Cell, result: Result, evidence: Evidence, repeats: list[Observ
         result,
         verdict=judgement.verdict,
         fails=judgement.fails,
+        confirmed=len(repeats) > 1,
         evidence=str(judgement.claim or ""),
         shows_reported=any(expect.match and fits(expect, seen) for expect in cell.variant.expect),
     )
@@ -84,7 +85,7 @@ def run_cell(
         evidence, basis = _evidence(cell, result)
         result = replace(result, basis=basis)
         if earlier and _still_holds(earlier, result):
-            return earlier
+            return replace(earlier, title=result.title, rerun=result.rerun)
         return _judged(cell, result, evidence, _repeat(cell, job, evidence, repeat, confirm))
     except NotObserved as error:
         problem = error
@@ -97,3 +98,13 @@ def run_cell(
     fails = problem.verdict == "blocked"
     result = replace(result, verdict=problem.verdict, fails=fails, reason=str(problem), stage=problem.stage)
     return with_log(result, problem.log) if problem.log else result
+
+
+def confirm_cell(cell: Cell, first: Result) -> Result:
+    """Runs an observed cell again in a fresh process."""
+    again = run_cell(cell, fresh=True)
+    if first.outcome is None or again.outcome is None or again.verdict == "flaky":
+        return again
+    if same_outcome(first.outcome, again.outcome):
+        return replace(again, confirmed=True)
+    return as_flaky(first, str(again.outcome), 1, 2)

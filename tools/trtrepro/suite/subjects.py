@@ -9,9 +9,10 @@ from msgspec.structs import replace
 
 from trtrepro.core.case import Variant
 from trtrepro.core.errors import InputError, suggest
-from trtrepro.core.flags import normalise_flags
+from trtrepro.core.flags import interpret_flags, normalise_flags, with_profiles
 from trtrepro.core.manifest import ModelSource
 from trtrepro.core.manifest_rules import at
+from trtrepro.models.resolve import resolve_model
 from trtrepro.suite.cases import MANIFEST, all_manifests, find_manifests, load_case, shipped_cases, walk
 
 MODEL_SUFFIXES = (".onnx", ".onnxtxt")
@@ -23,12 +24,15 @@ def typed_flags(flags: Sequence[str]) -> tuple[str, ...]:
 
 
 def model_variant(path: Path, flags: Sequence[str] = ()) -> Variant:
+    """The file is checked here, so that a bad one is reported before anything is installed or built."""
     if not path.is_file():
         raise InputError(f"{path}: {'is a folder, not a model' if path.is_dir() else 'no such file'}")
     if path.suffix.lower() not in MODEL_SUFFIXES:
         raise InputError(f"{path}: a model is a .onnx or .onnxtxt file")
     source = ModelSource(file=os.path.abspath(path))
-    return Variant(case=path.stem, folder=Path.cwd(), model=source, flags=typed_flags(flags))
+    variant = Variant(case=path.stem, folder=Path.cwd(), model=source, flags=typed_flags(flags))
+    resolve_model(variant)
+    return variant
 
 
 def with_time_limit(variant: Variant, seconds: float | None) -> Variant:
@@ -94,6 +98,23 @@ def _tell_apart(variants: list[Variant]) -> list[Variant]:
     ]
 
 
+def _share_shapes(variants: list[Variant]) -> list[Variant]:
+    """One set of flags serves several models, and each takes the shapes of the inputs that it has."""
+    inputs = {
+        i: {t.name for t in resolve_model(v).inputs} for i, v in enumerate(variants) if v.flags and not v.manifest
+    }
+    if len(inputs) < 2:
+        return variants
+    anywhere = set().union(*inputs.values())  # a name that no model has stays in, to be reported
+
+    def own(variant: Variant, names: set[str]) -> Variant:
+        profiles = interpret_flags(variant.flags).profiles
+        kept = [{k: v for k, v in profile.items() if k in names or k not in anywhere} for profile in profiles]
+        return variant if kept == list(profiles) else replace(variant, flags=with_profiles(variant.flags, kept))
+
+    return [own(variant, inputs[i]) if i in inputs else variant for i, variant in enumerate(variants)]
+
+
 def gather_variants(paths: Sequence[Path], cases: Sequence[Path], flags: Sequence[str]) -> list[Variant]:
     """Model files, folders of models or cases, and `--cases`. With none of these, the default cases."""
     files = [file for path in paths for file in (_under(path) if path.is_dir() else [path])]
@@ -105,4 +126,4 @@ def gather_variants(paths: Sequence[Path], cases: Sequence[Path], flags: Sequenc
     variants: list[Variant] = []
     for file in {os.path.abspath(file): file for file in files}.values():
         variants += load_case(file).variants if file.name == MANIFEST else [model_variant(file, flags)]
-    return _tell_apart(variants)
+    return _tell_apart(_share_shapes(variants))

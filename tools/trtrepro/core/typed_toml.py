@@ -1,12 +1,16 @@
-"""Rewords msgspec's validation errors for someone editing TOML."""
+"""From TOML text to a typed table, with errors worded for the person who typed it."""
 
 import re
-from typing import Any
+import tomllib
+from typing import Any, TypeVar
 
 import msgspec
 from msgspec import inspect
 
-from trtrepro.core.errors import suggest
+from trtrepro.core.errors import InputError, suggest
+from trtrepro.core.formats import require_known_format
+
+T = TypeVar("T")
 
 _TOML_NAMES = {"str": "text in quotes", "int": "a whole number", "float": "a number", "bool": "true or false"}
 _TOML_NAMES |= {"array": "a list in [ ]", "object": "a table"}
@@ -52,7 +56,7 @@ def _locate(data: Any, root: type, path: str, message: str) -> tuple[str, Any, l
     return place.lstrip("."), value, kinds
 
 
-def describe(error: msgspec.ValidationError, data: Any, root: type) -> str:
+def _describe(error: msgspec.ValidationError, data: Any, root: type) -> str:
     """`key: what is wrong; the likely intent`."""
     message, _, where = str(error).rpartition(" - at ") if " - at `" in str(error) else (str(error), "", "")
     place, value, kinds = _locate(data, root, where, message)
@@ -80,3 +84,24 @@ def describe(error: msgspec.ValidationError, data: Any, root: type) -> str:
         elif (wrong[1], wrong[2]) == ("array", "object"):
             message += f"; write [[{place}]] with double brackets"
     return f"{place}: {message}" if place else message
+
+
+def parse_toml(text: str, newest_format: int) -> dict[str, Any]:
+    try:
+        data = tomllib.loads(text)
+    except ValueError as error:
+        hint = "; use straight quotes" if re.search("= *\\[?[\u201c\u201d\u2018]", text) else ""
+        if "'\\'" in str(error) or "hex value" in str(error):
+            hint = "; put text that holds backslashes in 'single quotes'"
+        raise InputError(f"not valid TOML: {error}{hint}") from error
+    except RecursionError as error:
+        raise InputError("not valid TOML: nested too deeply") from error
+    require_known_format(data.get("format"), newest_format)
+    return data
+
+
+def convert_table(data: dict[str, Any], kind: type[T]) -> T:
+    try:
+        return msgspec.convert(data, kind)
+    except msgspec.ValidationError as error:
+        raise InputError(_describe(error, data, kind)) from error

@@ -1,0 +1,115 @@
+"""Finds the versions at which an outcome changes."""
+
+from collections.abc import Sequence
+from itertools import pairwise
+from typing import Literal
+
+from msgspec import Struct, field
+
+from trtrepro.core.case import Variant
+from trtrepro.core.comparison import compare
+from trtrepro.core.job import Toolchain
+from trtrepro.core.matrix import Cell, plan
+from trtrepro.core.result import Result
+from trtrepro.core.versions import split_id
+from trtrepro.suite.cells import confirm_cell, run_cell
+from trtrepro.suite.selection import select_with
+
+
+class Transition(Struct, frozen=True, kw_only=True):
+    before: str = field(name="from")
+    after: str = field(name="to")
+    change: str  # regressed, fixed or changed
+    cause: str
+    variant: str
+    target: str
+    driver: str
+    untested: tuple[str, ...] = ()  # versions in between, any of which may be the one
+
+
+class Untested(Struct, frozen=True):
+    toolchain: str
+    reason: str
+
+
+class Bisection(Struct, frozen=True, kw_only=True):
+    """`bisect --json`."""
+
+    format: Literal[1] = 1
+    case: str
+    compared: bool  # at least two versions could be tested
+    transitions: list[Transition]
+    untested: list[Untested]
+    results: list[Result]
+
+
+def _testable(result: Result) -> bool:
+    return result.status is not None and result.verdict != "flaky"
+
+
+def _differ(before: Result, after: Result) -> bool:
+    return compare(before, after, {}).change in ("regressed", "fixed", "changed")
+
+
+def _confirm_edges(cells: Sequence[Cell], results: list[Result]) -> None:
+    """A result that does not repeat drops out, which makes new neighbours, so this goes on until all edges hold."""
+    while True:
+        tested = [index for index, result in enumerate(results) if _testable(result)]
+        edges = {index for pair in pairwise(tested) if _differ(results[pair[0]], results[pair[1]]) for index in pair}
+        if not (pending := [index for index in sorted(edges) if not results[index].confirmed]):
+            return
+        for index in pending:
+            results[index] = confirm_cell(cells[index], results[index])
+
+
+def transitions(results: Sequence[Result], order: Sequence[str]) -> list[Transition]:
+    """`results` are one cell's, oldest first; `order` lists every version considered, tested or not."""
+    found = []
+    for before, after in pairwise(filter(_testable, results)):
+        if _differ(before, after):
+            comparison = compare(before, after, {})
+            found.append(
+                Transition(
+                    before=before.toolchain,
+                    after=after.toolchain,
+                    change=comparison.change,
+                    cause=comparison.cause,
+                    variant=after.variant,
+                    target=after.target,
+                    driver=after.driver,
+                    untested=tuple(order[order.index(before.toolchain) + 1 : order.index(after.toolchain)]),
+                )
+            )
+    return found
+
+
+def observe_versions(cells: Sequence[Cell]) -> list[Result]:
+    """One cell on each version, oldest first. Every version is tried: bugs come back, and halving would miss that."""
+    results = [run_cell(cell) for cell in cells]
+    _confirm_edges(cells, results)
+    return results
+
+
+def bisect(
+    variants: Sequence[Variant],
+    toolchains: Sequence[Toolchain],
+    targets: Sequence[str],
+    drivers: Sequence[str],
+    missing: Sequence[Untested] = (),
+) -> Bisection:
+    """`toolchains` are of one product; `missing` are its versions that could not be installed."""
+    selection = select_with(sorted(toolchains, key=lambda toolchain: toolchain.version), targets, drivers)
+    order = sorted([*(t.id for t in toolchains), *(m.toolchain for m in missing)], key=split_id)
+    lines: dict[tuple[str, str, str], list[Cell]] = {}
+    for cell in (cell for variant in variants for cell in plan(variant, selection)):
+        lines.setdefault((cell.variant.name, cell.target.name, cell.driver), []).append(cell)
+    observed = [observe_versions(cells) for cells in lines.values()]
+    results = [result for line in observed for result in line]
+    untested = dict.fromkeys(Untested(r.toolchain, f"{r.verdict}: {r.reason}") for r in results if not _testable(r))
+    return Bisection(
+        case=variants[0].case,
+        compared=any(sum(map(_testable, line)) > 1 for line in observed),
+        transitions=[transition for line in observed for transition in transitions(line, order)],
+        untested=[*missing, *untested],
+        results=results,
+    )

@@ -1,0 +1,1 @@
+"""Can we move from this toolchain to that one?"""

@@ -1,0 +1,68 @@
+"""From compared cells to the answer of a gate."""
+
+from msgspec.structs import replace
+
+from trtrepro.core.comparison import Change, Comparison, Gate
+from trtrepro.core.errors import ExitCode
+from trtrepro.core.observation import REACH
+
+
+def _excuse_unavailable(comparisons: list[Comparison]) -> list[Comparison]:
+    """A model that cannot be had is no hole if a stand-in for it ran."""
+    stood_in = {
+        (found.case, found.target)
+        for found in comparisons
+        if found.label.startswith("stand-in") and found.change not in ("inconclusive", "skipped")
+    }
+
+    def excused(found: Comparison) -> bool:
+        verdicts = {result and result.verdict for result in (found.before, found.after)}
+        return verdicts == {"unavailable"} and (found.case, found.target) in stood_in
+
+    return [replace(c, change="skipped", cause=f"a stand-in ran; {c.cause}") if excused(c) else c for c in comparisons]
+
+
+def _cells(count: int) -> str:
+    return f"{count} cell{'s' * (count != 1)}"
+
+
+def _decide(regressed: int, holes: int, tested: int) -> tuple[ExitCode, str]:
+    if regressed:
+        untested = f", and {holes} could not be tested" if holes else ""
+        return ExitCode.FINDING, f"No: {regressed} of {_cells(tested)} regressed{untested}"
+    if holes:
+        return ExitCode.INCONCLUSIVE, f"Not known: {holes} could not be tested; no regression in {_cells(tested)}"
+    if not tested:
+        return ExitCode.INCONCLUSIVE, "Not known: no cell could be tested"
+    return ExitCode.GOOD, f"Yes: no regression in {_cells(tested)}"
+
+
+def conclude(before: str, after: str, comparisons: list[Comparison], reused: int, notes: list[str]) -> Gate:
+    comparisons = _excuse_unavailable(comparisons)
+
+    def having(change: Change) -> list[Comparison]:
+        return [found for found in comparisons if found.change == change and not found.waiver]
+
+    waived = [found for found in comparisons if found.waiver]
+    tested = [found for found in comparisons if found.change not in ("inconclusive", "skipped")]
+    stages = {r.stage for found in tested for r in (found.before, found.after) if r and r.stage and r.status == "ok"}
+    still_ok = sum(found.after is not None and found.after.status == "ok" for found in having("same"))
+    code, answer = _decide(len(having("regressed")), len(having("inconclusive")), len(tested))
+    return Gate(
+        before=before,
+        after=after,
+        exit_code=int(code),
+        answer=answer + (f", apart from {len(waived)} waived" if waived else ""),
+        reach=tuple(text for stage, text in REACH.items() if stage in stages),
+        regressed=having("regressed"),
+        fixed=having("fixed"),
+        changed=having("changed"),
+        inconclusive=having("inconclusive"),
+        waived=waived,
+        skipped=having("skipped"),
+        grown=[found for found in comparisons if found.growth],
+        still_ok=still_ok,
+        still_failing=len(having("same")) - still_ok,
+        reused=reused,
+        notes=tuple(notes),
+    )

@@ -1,0 +1,61 @@
+"""Results kept from earlier gates, so that an unchanged baseline cell is not built again."""
+
+import threading
+from contextlib import suppress
+from functools import cache
+from pathlib import Path
+
+from trtrepro.core.errors import InputError
+from trtrepro.core.flags import interpret_flags
+from trtrepro.core.matrix import Cell
+from trtrepro.core.result import Result
+from trtrepro.suite.jobs import digest
+from trtrepro.suite.results import read_results, write_results
+from trtrepro.system.files import sha256_of
+from trtrepro.system.home import home
+
+
+@cache
+def _own_code() -> str:
+    """An upgrade of trtrepro may build or read logs differently, so it starts afresh."""
+    package = Path(__file__).parents[2]
+    folders = ("core", "child", "runner")
+    return digest([sha256_of(path) for name in folders for path in sorted((package / name).rglob("*.py"))])
+
+
+class Baselines:
+    """One file for each toolchain and target. It is only a cache: what cannot be read or written is built again."""
+
+    def __init__(self) -> None:
+        self._files: dict[Path, dict[tuple[str, ...], Result]] = {}
+        self._changed: set[Path] = set()
+        self._lock = threading.Lock()
+
+    def _open(self, cell: Cell) -> tuple[Path, dict[tuple[str, ...], Result]]:
+        with self._lock:
+            name = f"{cell.toolchain.id}-{digest(cell.toolchain, cell.target, _own_code())}.jsonl"
+            path = home() / "baselines" / name
+            if path not in self._files:
+                self._files[path] = {}
+                with suppress(InputError):
+                    self._files[path] = {result.key: result for result in read_results(path)}
+            return path, self._files[path]
+
+    def get(self, cell: Cell) -> Result | None:
+        """The caller still checks it against the model and the flags. A sibling or a plugin could not be checked."""
+        if cell.variant.slow_baseline or interpret_flags(cell.variant.flags).plugins:
+            return None
+        return self._open(cell)[1].get(cell.key)
+
+    def put(self, cell: Cell, result: Result) -> None:
+        path, results = self._open(cell)
+        with self._lock:
+            results.pop(cell.key, None)
+            if result.status not in (None, "timeout") and result.verdict != "flaky":
+                results[cell.key] = result
+            self._changed.add(path)
+
+    def save(self) -> None:
+        with self._lock, suppress(OSError):
+            for path in self._changed:
+                write_results(path, self._files[path].values())

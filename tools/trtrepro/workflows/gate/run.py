@@ -1,0 +1,69 @@
+"""Observes both sides of a gate, and confirms each difference in a fresh process."""
+
+import datetime
+from collections.abc import Sequence
+
+from msgspec import Struct
+from msgspec.structs import replace
+
+from trtrepro.core.comparison import Comparison, Gate, Measure, compare
+from trtrepro.core.matrix import Cell
+from trtrepro.core.result import Result
+from trtrepro.suite.cells import confirm_cell, run_cell
+from trtrepro.suite.parallel import each
+from trtrepro.workflows.gate.answer import conclude
+from trtrepro.workflows.gate.baselines import Baselines
+from trtrepro.workflows.gate.sides import Entry, Pair, Recorded, Side
+from trtrepro.workflows.gate.waivers import Waiver, apply_waivers
+
+
+class Policy(Struct, frozen=True, kw_only=True):
+    limits: dict[Measure, float] = {}
+    waivers: tuple[Waiver, ...] = ()
+    reuse: bool = True
+    jobs: int | None = None
+
+
+class _Observer:
+    def __init__(self, policy: Policy) -> None:
+        self._policy = policy
+        self.baselines = Baselines()
+        self.reused: list[Result] = []
+
+    def _first(self, entry: Entry | None, *, reuse: bool) -> Result | None:
+        if not isinstance(entry, Cell):
+            return entry
+        earlier = self.baselines.get(entry) if reuse else None
+        result = run_cell(entry, earlier=earlier)
+        if earlier and (result.log, result.seconds) == (earlier.log, earlier.seconds):
+            self.reused.append(result)
+        return result
+
+    def __call__(self, pair: Pair) -> Comparison:
+        results = [self._first(pair[0], reuse=self._policy.reuse), self._first(pair[1], reuse=False)]
+        found = compare(results[0], results[1], self._policy.limits)
+        differs = found.change in ("regressed", "fixed", "changed")
+        for index, (entry, result) in enumerate(zip(pair, results, strict=True)):
+            if isinstance(entry, Cell) and result:
+                if differs and (found.growth or not result.confirmed):
+                    results[index] = result = confirm_cell(entry, result)
+                self.baselines.put(entry, result)
+        return compare(results[0], results[1], self._policy.limits)
+
+
+def run_gate(sides: tuple[Side, Side], pairs: Sequence[Pair], policy: Policy) -> tuple[Gate, list[Result]]:
+    """The answer, and the results of both sides."""
+    observer = _Observer(policy)
+    try:
+        comparisons = list(each(observer, pairs, policy.jobs))
+    finally:
+        observer.baselines.save()
+    results = [replace(r, plan=None) for found in comparisons for r in (found.before, found.after) if r]
+    for hole in (hole for side in sides if isinstance(side, Recorded) for hole in side.holes):
+        comparisons.append(Comparison(case="(planned cells)", change="inconclusive", cause=hole))
+    comparisons, notes = apply_waivers(comparisons, policy.waivers, datetime.date.today())
+    if sides[0].id == sides[1].id:
+        notes.append(f"both sides are {sides[0].id}")
+    if any(isinstance(side, Recorded) for side in sides):
+        notes.append("results from a file are taken as they are, and were not confirmed again")
+    return conclude(sides[0].id, sides[1].id, comparisons, len(observer.reused), notes), results

@@ -1,0 +1,132 @@
+"""The two sides of a gate, each a toolchain or a results file, and the pairs of cells between them."""
+
+import re
+from collections import defaultdict
+from collections.abc import Sequence
+from pathlib import Path
+
+from msgspec import Struct
+
+from trtrepro.core.case import Variant
+from trtrepro.core.errors import InputError
+from trtrepro.core.job import Toolchain
+from trtrepro.core.matrix import Cell, plan
+from trtrepro.core.observation import same_outcome
+from trtrepro.core.result import Result
+from trtrepro.core.versions import has_prefix
+from trtrepro.suite.cells import as_flaky
+from trtrepro.suite.results import holes, read_results
+from trtrepro.suite.selection import select_with
+from trtrepro.toolchains.install import ensure_toolchain
+
+Entry = Cell | Result  # still to be observed, or already
+Pair = tuple[Entry | None, Entry | None]
+
+
+class Recorded(Struct, frozen=True):
+    """A results file."""
+
+    id: str
+    results: list[Result]
+    holes: list[str]
+
+
+Side = Toolchain | Recorded
+
+
+def _merge_hosts(results: list[Result]) -> Result:
+    """Several hosts may have run one cell. They must agree."""
+    first, *others = sorted(results, key=lambda result: (result.status is None, result.verdict != "flaky"))
+    for other in others:
+        if first.outcome and other.outcome and not same_outcome(first.outcome, other.outcome):
+            return as_flaky(first, f"{other.outcome} on {other.host}", 1, len(results))
+    return first
+
+
+def _read_side(path: Path, prefix: str) -> Recorded:
+    everything = read_results(path)
+    by_cell = defaultdict(list)
+    for result in everything:
+        if not prefix or not result.toolchain or has_prefix(result.toolchain, prefix):
+            by_cell[result.key].append(result)
+    results = [_merge_hosts(same_cell) for same_cell in by_cell.values()]
+    toolchains = sorted({result.toolchain for result in results} - {""})
+    if not toolchains:
+        raise InputError(f"{path}: holds no results{f' for {prefix}' if prefix else ''}")
+    if len({_place(result) + (result.driver,) for result in results}) < len(results):
+        raise InputError(f"{path}: holds {', '.join(toolchains)}; choose one, as in {path}@{toolchains[0]}")
+    return Recorded(", ".join(toolchains), results, [f"{path}: {hole}" for hole in holes(everything)])
+
+
+def read_side(text: str) -> Recorded | None:
+    """The results in FILE or FILE@T, or None if `text` names a toolchain."""
+    file, _, prefix = text.rpartition("@")
+    if file and not Path(text).exists():
+        return _read_side(Path(file), prefix)
+    if Path(text).is_file() or re.search(r"[\\/]|\.jsonl?$", text):
+        return _read_side(Path(text), "")
+    return None
+
+
+def open_sides(before: str, after: str) -> tuple[Side, Side]:
+    """Files are read before anything is installed."""
+    old, new = read_side(before), read_side(after)
+    return old or ensure_toolchain(before), new or ensure_toolchain(after)
+
+
+def _place(entry: Entry) -> tuple[str, ...]:
+    case, variant, _, target, _ = entry.key
+    return case, variant, target
+
+
+def _entries(
+    side: Side, variants: Sequence[Variant] | None, targets: Sequence[str], drivers: Sequence[str]
+) -> list[Entry]:
+    if isinstance(side, Toolchain):
+        selection = select_with([side], targets, drivers)
+        return [cell for variant in variants or () for cell in plan(variant, selection)]
+    wanted = select_with([], targets, drivers)
+    names = {target.name for target in wanted.targets}
+    cases = {variant.case for variant in variants or ()}
+    return [
+        result
+        for result in side.results
+        if (variants is None or result.case in cases)
+        and (not targets or result.target in names or not result.toolchain)
+        and (not drivers or result.driver in wanted.drivers or not result.toolchain)
+    ]
+
+
+def pair_up(before: Sequence[Entry], after: Sequence[Entry]) -> list[Pair]:
+    """Like is compared with like. Sides that share no driver, as trtexec and a wheel, compare their first ones."""
+    places: dict[tuple[str, ...], tuple[dict[str, Entry], dict[str, Entry]]] = defaultdict(lambda: ({}, {}))
+    for index, entries in enumerate((before, after)):
+        for entry in entries:
+            places[_place(entry)][index][entry.driver] = entry
+    pairs: list[Pair] = []
+    for _, (old, new) in sorted(places.items()):
+        if old and new and old.keys().isdisjoint(new):
+            pairs.append((next(iter(old.values())), next(iter(new.values()))))
+        else:
+            pairs += [(old.get(driver), new.get(driver)) for driver in old | new]
+    return pairs
+
+
+def plan_pairs(
+    sides: tuple[Side, Side], variants: Sequence[Variant], named: bool, targets: Sequence[str], drivers: Sequence[str]
+) -> list[Pair]:
+    """Unless models or cases were `named`, a results file says which cases and targets the gate is about."""
+    recorded = [result for side in sides if isinstance(side, Recorded) for result in side.results]
+    if recorded and not named:
+        present = {result.key[:2] for result in recorded}
+        variants = [variant for variant in variants if (variant.case, variant.name) in present]
+    live_targets = targets
+    if not targets and recorded and not any(result.gpu_visible for result in recorded):
+        live_targets = sorted({result.target for result in recorded} - {""})
+    before, after = (
+        _entries(side, variants, live_targets, drivers)
+        if isinstance(side, Toolchain)
+        else _entries(side, variants if named else None, targets, drivers)
+        for side in sides
+    )
+    return pair_up(before, after)

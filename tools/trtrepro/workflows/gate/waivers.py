@@ -1,0 +1,69 @@
+"""Regressions that a team has accepted, each for a reason and until a date."""
+
+import datetime
+from pathlib import Path
+from typing import Annotated, Literal
+
+from msgspec import Meta
+from msgspec.structs import replace
+
+from trtrepro.core.comparison import Comparison
+from trtrepro.core.manifest import Table
+from trtrepro.core.manifest_rules import at
+from trtrepro.core.typed_toml import convert_table, parse_toml
+from trtrepro.core.versions import has_prefix, split_id
+from trtrepro.system.files import read_text
+
+FORMAT = 1
+MAX_WAIVERS_BYTES = 2**20
+
+
+class Waiver(Table, frozen=True, kw_only=True):
+    case: str
+    reason: Annotated[str, Meta(pattern=r"\S", description="a reason")]
+    expires: datetime.date  # the last day on which it holds
+    variant: str | None = None
+    target: str | None = None
+    to: str | None = None
+    signature: str | None = None
+
+    def covers(self, found: Comparison) -> bool:
+        if found.change != "regressed" or found.after is None or self.case != found.case:
+            return False
+        if self.to is not None and not has_prefix(found.after.toolchain, self.to):
+            return False
+        target = self.target and self.target.lower()
+        pairs = ((self.variant, found.variant), (target, found.target), (self.signature, found.after.signature))
+        return all(wanted in (None, value) for wanted, value in pairs)
+
+
+class _File(Table, frozen=True, kw_only=True):
+    format: Literal[1]
+    waiver: tuple[Waiver, ...] = ()
+
+
+def read_waivers(path: Path) -> tuple[Waiver, ...]:
+    text = read_text(path, MAX_WAIVERS_BYTES)
+    with at(path):
+        waivers = convert_table(parse_toml(text, FORMAT), _File).waiver
+        for index, waiver in enumerate(waivers):
+            with at(f"waiver[{index}].to"):
+                split_id(waiver.to or "rtx")
+    return waivers
+
+
+def apply_waivers(
+    comparisons: list[Comparison], waivers: tuple[Waiver, ...], today: datetime.date
+) -> tuple[list[Comparison], list[str]]:
+    """The comparisons with their waivers, and notes on waivers that did nothing."""
+    comparisons, notes = list(comparisons), []
+    for waiver in waivers:
+        covered = [index for index, found in enumerate(comparisons) if waiver.covers(found)]
+        if waiver.expires < today:
+            notes.append(f"the waiver for {waiver.case} expired on {waiver.expires}")
+        elif not covered:
+            notes.append(f"the waiver for {waiver.case} matches no regression")
+        else:
+            for index in covered:
+                comparisons[index] = replace(comparisons[index], waiver=f"{waiver.reason} (until {waiver.expires})")
+    return comparisons, notes
