@@ -22,6 +22,12 @@ class Cause(NamedTuple):
     rank: Rank
     message: Message
 
+    @property
+    def specific(self) -> bool:
+        """Whether its words alone tell one defect from another. A fault in a kernel can come from anywhere."""
+        shared = self.rank in (Rank.SUMMARY, Rank.VAGUE) or _has(self.message.text.lower(), _KERNEL_FAULTS)
+        return not shared
+
 
 _MAX_READ = 3000
 _LOADER_OPENINGS = ("Could not", "Unable to", "Failed to", "CUDA ", "EP Error", "Found no")
@@ -62,6 +68,7 @@ _VAGUE = (
     *("could not compute dimensions", "output shape can not be computed", "difference exceeds tolerance"),
     "driver shutting down",
 )
+_KERNEL_FAULTS = ("illegal memory access", "misaligned address", "an illegal instruction")
 _COMPILER_TAGS = ("[e]", "[f]", "trt", "tensorrt", "onnxruntime", "logging.cc")
 _NATIVE_ASSERT = re.compile(rf"{SOURCE_FILE}:[0-9]+: .{{0,2000}}?Assertion [`'\u2018]?.{{1,1000}}? failed")
 _COMPILER_SOURCES = ("myelin", "gpgpu", "/_src/", "thread: [", "/aten/", "onnx", "/tensorrt/")
@@ -147,6 +154,13 @@ def _without_prose(message: Message) -> Message:
     opened = message.quote.rfind("`", 0, found.start())
     quote = message.quote[opened + 1 :].partition("`")[0] if opened >= 0 else message.quote[found.start() :]
     return message._replace(quote=quote, text=" ".join(quote.split()))
+
+
+def telling_text(messages: Sequence[Message]) -> str:
+    """The errors and their context, without those that many failures share."""
+    ranked = ((_rank(message, message.text[:_MAX_READ].lower(), True), message) for message in messages)
+    kept = (m for rank, m in ranked if (Cause(rank, m).specific if rank else m.level != "warning"))
+    return "\n".join(message.text[:_MAX_READ] for message in kept)
 
 
 def find_cause(messages: Sequence[Message], gpu_visible: bool | None) -> Cause | None:

@@ -6,7 +6,7 @@ from types import MappingProxyType
 
 from msgspec import Struct
 
-from trtrepro.core.logs.causes import Rank, find_cause, find_crash
+from trtrepro.core.logs.causes import find_cause, find_crash
 from trtrepro.core.logs.faults import Fault, fault_of
 from trtrepro.core.logs.lines import plain_text
 from trtrepro.core.logs.messages import find_messages
@@ -56,7 +56,7 @@ def diagnose(
     return Diagnosis(
         cause=message.quote,
         signature=signature_of(message.text, operator, node_operators),
-        specific=cause.rank >= Rank.TACTIC or cause.rank == Rank.BYSTANDER,
+        specific=cause.specific,
         stage=stage_of(log, messages, message),
         signal=crash[0] if crash else None,
         fault=fault_of(message.text.lower(), gpu_visible),

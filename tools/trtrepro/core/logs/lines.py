@@ -33,6 +33,9 @@ _LEVEL = re.compile(
     rf"\[([EFWIV!])[]:]|\b({_LEVELS})\b|(?:^|\s)([EFWI])[0-9]{{4}} |(?<!#)\[(?i:(error|warn|info))[a-z]*\]"
 )
 _LEVEL_OF: dict[str, Level] = {"E": "error", "F": "error", "C": "error", "!": "error", "W": "warning"}
+_TYPOGRAPHY = str.maketrans(
+    {"\u2018": "'", "\u2019": "'", "\u201c": '"', "\u201d": '"', "\u2026": "...", "\u00a0": " ", "\u2192": "->"}
+)
 _TRAILER = re.compile(r"(?:`{1,3}|\*\*|</code>|</pre>|<br>)$")
 
 
@@ -50,9 +53,15 @@ class Line(NamedTuple):
 
 def plain_text(log: str) -> str:
     """The log without colour codes and carriage returns. Causes are quoted from this."""
+    log = log.removeprefix("\ufeff")
     if "\r" in log:
         log = log.replace("\r\r\n", "\n").replace("\r\n", "\n").replace("\r", "\n")
     return _COLOUR.sub("", log) if "\x1b" in log or "[0m" in log or "[m" in log else log
+
+
+def straightened(text: str) -> str:
+    """Forums and mail clients curl the quotes of what is pasted into them."""
+    return text if text.isascii() else text.translate(_TYPOGRAPHY)
 
 
 def _level(prefix: str) -> Level | None:

@@ -4,7 +4,7 @@ import re
 from collections.abc import Iterator
 from typing import NamedTuple
 
-from trtrepro.core.logs.lines import Level, Line, line_at
+from trtrepro.core.logs.lines import Level, Line, line_at, straightened
 
 MAX_MESSAGE = 20_000
 _MAX_LINES = 16
@@ -102,7 +102,7 @@ def _message(log: str, first: Line, width: int | None) -> tuple[Message, int]:
             break
         text, last = f"{text} {line.text}".lstrip(), line
     quote = log[first.start : last.end][:MAX_MESSAGE].strip()
-    return Message(first.start, quote, text[:MAX_MESSAGE], first.prefix, first.level), last.after
+    return Message(first.start, quote, straightened(text[:MAX_MESSAGE]), first.prefix, first.level), last.after
 
 
 def _unbury(line: Line) -> Line | None:

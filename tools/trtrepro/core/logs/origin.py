@@ -6,10 +6,15 @@ from trtrepro.core.words import Product
 
 _HEAD, _TAIL = 200_000, 50_000
 # The outermost product comes first: the logs of ONNX Runtime and Torch-TensorRT also name TensorRT.
-_MARKS: dict[Product, tuple[str, ...]] = {
-    "torchtrt": ("torch_tensorrt", "torch-tensorrt", "trtorch"),
-    "ort": ("[e:onnxruntime", "[onnxruntimeerror]", "# onnx runtime version", "onnx runtime installed from"),
-    "rtx": ("tensorrt_rtx", "tensorrt-rtx", "tensorrt rtx", "tensorrt for rtx", "trt-rtx", "in jit build"),
+_PRINTED: dict[Product, tuple[str, ...]] = {
+    "torchtrt": ("torch_tensorrt", "[torch-tensorrt", "[trtorch", "[error thrown at "),
+    "ort": ("[e:onnxruntime", "[onnxruntimeerror]", "tensorrt_execution_provider"),
+    "rtx": ("tensorrt_rtx", "in jit build"),
+}
+_NAMED: dict[Product, tuple[str, ...]] = {
+    "torchtrt": ("torch-tensorrt",),
+    "ort": ("# onnx runtime version", "onnx runtime installed from", "tensorrtexecutionprovider"),
+    "rtx": ("tensorrt-rtx", "tensorrt rtx", "tensorrt for rtx", "trt-rtx"),
     "trt": ("trtexec", "libnvinfer", "nvinfer.dll", "[tensorrt]", "import tensorrt", "polygraphy", "/tensorrt/"),
     "torch": ("/aten/src/", "\\aten\\src\\", "torch.acceleratorerror", "torch_use_cuda_dsa"),
 }
@@ -18,7 +23,9 @@ _GAP = r"(?:[ _-]version)?(?: or commit id)?(?: \(e\.g\.[^)\n]{0,30}\))?[\s*_:=|
 _VERSIONS: dict[Product, re.Pattern[str]] = {
     "torchtrt": re.compile(rf"torch[_-]tensorrt{_GAP}{_NUMBER}"),
     "ort": re.compile(rf"onnx ?runtime(?:[_-]gpu)?{_GAP}{_NUMBER}"),
-    "rtx": re.compile(rf"(?:tensorrt|trt)(?:[ _-](?:for )?rtx)?(?:[_-]cu1[0-9])?{_GAP}(?=v?[1-4]\.){_NUMBER}"),
+    "rtx": re.compile(
+        rf"(?<![a-z_-])(?:tensorrt|trt)(?:[ _-](?:for )?rtx)?(?:[_-]cu1[0-9])?{_GAP}(?=v?[1-3]\.){_NUMBER}"
+    ),
     "trt": re.compile(rf"(?<![a-z_-])(?:tensorrt|trt)(?:[_-]cu1[0-9])?{_GAP}(?!v?(?:[0-4]|2[0-9])\.){_NUMBER}"),
     "torch": re.compile(rf"torch{_GAP}{_NUMBER}"),
 }
@@ -49,13 +56,15 @@ def _version(product: Product, lowered: str) -> str | None:
 
 def origin_of(log: str) -> tuple[Product | None, str | None]:
     lowered = (log if len(log) <= _HEAD + _TAIL else log[:_HEAD] + log[-_TAIL:]).lower()
-    product = next((name for name, marks in _MARKS.items() if any(map(lowered.__contains__, marks))), None)
-    if (
-        product in (None, "torch")
-        and ("tensorrt" in lowered or "trt" in lowered)
-        and (version := _version("trt", lowered))
-    ):
-        return "trt", version
-    if product is None:
-        return ("trt" if _BEFORE_RTX.search(lowered) else None), None
-    return product, _version(product, lowered)
+    printed = next((name for name, marks in _PRINTED.items() if any(map(lowered.__contains__, marks))), None)
+    if printed:
+        return printed, _version(printed, lowered)
+    # A thread may mention several products; the one whose version it states is the one it is about.
+    named = [name for name, marks in _NAMED.items() if any(map(lowered.__contains__, marks))]
+    candidates: list[Product] = [name for name in named if name not in ("trt", "torch")]
+    if "tensorrt" in lowered or "trt " in lowered or re.search(r"trt[0-9:=]", lowered):
+        candidates += ("trt", "rtx")
+    for name in (*candidates, *named):
+        if version := _version(name, lowered):
+            return name, version
+    return next(iter(named), "trt" if _BEFORE_RTX.search(lowered) else None), None

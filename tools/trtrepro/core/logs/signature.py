@@ -12,6 +12,7 @@ from trtrepro.core.logs.noise import NAME, without_noise
 from trtrepro.core.logs.operators import named_operator
 
 MAX_SIGNATURE = 240
+UNSUPPORTED_OPERATOR = "Unsupported operator"
 _MAX_READ = 1500
 _PATH = rf"(?:[^\s(\[]{{0,300}}[/\\])?{SOURCE_FILE}"
 _FILE = re.compile(rf"(?<![\w.+-]){SOURCE_FILE}")
@@ -108,8 +109,10 @@ def _with_operator(text: str, operator: str | None) -> str:
     return (text if len(text) <= room else text[: room - 3].rstrip() + "...") + suffix
 
 
-def without_operator(signature: str) -> str:
-    return re.sub(r" \[\w[\w.:]*\]$", "", signature)
+def split_signature(signature: str) -> tuple[str, str | None]:
+    """Its words, and the operator that was put after them."""
+    found = re.search(r" \[(\w[\w.:]*)\]$", signature)
+    return (signature[: found.start()], found[1]) if found else (signature, None)
 
 
 def signature_of(message: str, operator: str | None, node_operators: Mapping[str, str]) -> str:
@@ -125,7 +128,7 @@ def signature_of(message: str, operator: str | None, node_operators: Mapping[str
         operator, message = None if "TRTKernel" in found[1] else found[1], message[found.end() :]
     text = _unwrapped(message)
     if found := _NO_IMPORTER.search(text):
-        return "Unsupported operator" + (f" [{name[:60]}]" if (name := found[1] or operator) else "")
+        return UNSUPPORTED_OPERATOR + (f" [{name[:60]}]" if (name := found[1] or operator) else "")
     if found := _CUDA_ERROR.search(text):
         return _with_operator(f"CUDA error: {without_noise(found[1] or found[2])}", None)
     if found := _ABOUT_A_LAYER.search(text):

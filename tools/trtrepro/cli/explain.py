@@ -1,0 +1,29 @@
+from pathlib import Path
+from typing import Annotated
+
+import typer
+
+from trtrepro.cli import options
+
+
+def command(
+    log: Annotated[
+        Path, typer.Argument(metavar="LOG", help="A log or a pasted thread, up to 128 MiB; - is standard input.")
+    ],
+    cases: options.Cases = None,
+    as_json: options.Json = False,
+) -> None:
+    """Find the cause in a log, and the known cases with the same failure."""
+    import json
+
+    import msgspec
+
+    from trtrepro.reports.explanation import render
+    from trtrepro.reports.messages import one_line
+    from trtrepro.system.log_file import read_log
+    from trtrepro.workflows.explain import explain
+
+    explanation = explain(read_log(log), cases or ())
+    for problem in explanation.skipped:
+        typer.echo(one_line(f"warning: not compared: {problem}", 1000), err=True)
+    print(json.dumps(msgspec.to_builtins(explanation)) if as_json else render(explanation))

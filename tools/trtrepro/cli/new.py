@@ -1,0 +1,34 @@
+from pathlib import Path
+from typing import Annotated
+
+import typer
+
+from trtrepro.cli import options
+
+
+def command(
+    context: typer.Context,
+    name: Annotated[str, typer.Argument(metavar="NAME", help="The case's name, which is also its folder's.")],
+    model: Annotated[Path | None, typer.Option(metavar="FILE", help="A .onnx or .onnxtxt file to copy.")] = None,
+    text: Annotated[
+        Path | None, typer.Option("--from", metavar="TEXTFILE", help="An issue's text; - is standard input.")
+    ] = None,
+    cases: Annotated[Path, typer.Option(metavar="DIR", help="The folder of cases to add it to.")] = Path("cases"),
+) -> None:
+    """Make a case from a model, or draft one from an issue's text. trtexec flags follow `--`."""
+    from trtrepro.core.errors import InputError
+    from trtrepro.reports.messages import one_line
+    from trtrepro.system.log_file import read_log
+    from trtrepro.workflows.new_case import case_from_issue, case_from_model
+
+    flags = options.model_flags(context)
+    where = "" if cases == Path("cases") else f' --cases "{cases}"'
+    if model and not text:
+        print(f"Wrote {case_from_model(name, model, flags, cases)}")
+        print(f"Next: `trtrepro run{where} -k {name}` runs it, and `trtrepro record` keeps what it does as evidence.")
+    elif text and not model:
+        manifest, todos = case_from_issue(name, read_log(text), flags, cases)
+        print(f"Wrote {manifest}", *(f"  {one_line(f'TODO {todo}')}" for todo in todos), sep="\n")
+        print(f"Next: check the draft against the issue, settle each TODO, and run `trtrepro lint{where}`.")
+    else:
+        raise InputError("give either --model FILE or --from TEXTFILE")

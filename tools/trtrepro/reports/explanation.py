@@ -1,0 +1,68 @@
+"""An explanation of a log, for the terminal."""
+
+from collections.abc import Iterator
+
+from trtrepro.core.logs.faults import Fault
+from trtrepro.core.words import PRODUCT_NAMES
+from trtrepro.reports.messages import one_line
+from trtrepro.workflows.explain import Explanation
+from trtrepro.workflows.known_cases import Match
+
+_UNSAID = "the log does not say"
+_BLAME: dict[Fault | None, str] = {
+    None: "no sign that it is to blame",
+    "needs-gpu": "to blame: it lacks a GPU or driver that this library can use",
+    "machine": "to blame: memory, disk, a library or the driver",
+    "usage": "not to blame: a flag, shape or file given to the tool was refused",
+}
+
+
+def _fields(indent: str, *fields: tuple[str, str | None]) -> Iterator[str]:
+    return (f"{indent}{name + ':':12}{one_line(text, 1500)}" for name, text in fields if text)
+
+
+def _match_lines(match: Match) -> Iterator[str]:
+    yield one_line(f"{match.case}: {match.title}")
+    yield from _fields(
+        "  ",
+        ("why", match.why),
+        ("seen on", ", ".join(map(str, match.affected))),
+        ("fixed in", ", ".join(map(str, match.fixed_in)) or "no version is known"),
+        ("workaround", match.workaround),
+        ("model", match.label),
+        *(("link", link) for link in match.links),
+    )
+
+
+def _next_step(explanation: Explanation) -> str:
+    if explanation.fault == "usage":
+        return "correct the command and run it again."
+    if explanation.fault:
+        return "this says nothing about the model; `trtrepro doctor` checks the machine."
+    if explanation.matches:
+        case = explanation.matches[0].case
+        return f"`trtrepro run -k {case}` runs that case, and `trtrepro workaround MODEL` tries rewrites on yours."
+    return "`trtrepro try MODEL` builds the model here, and `trtrepro bundle MODEL -o report.zip` makes a report."
+
+
+def render(explanation: Explanation) -> str:
+    lines = list(
+        _fields(
+            "",
+            ("product", PRODUCT_NAMES[explanation.product] if explanation.product else _UNSAID),
+            ("version", explanation.version or _UNSAID),
+            ("stage", explanation.stage or _UNSAID),
+            ("cause", explanation.cause or "no line names one; if the process died silently, note its exit code"),
+            ("signal", explanation.signal),
+            ("signature", explanation.signature),
+            ("machine", _BLAME[explanation.fault]),
+        )
+    )
+    for match in explanation.matches:
+        lines += ("", *_match_lines(match))
+    if not explanation.matches:
+        lines += ("", "No known case matches.")
+    if explanation.related:
+        lines += ("", "Look-alikes, not known to be the same failure:")
+        lines += (f"  {one_line(f'{match.case}: {match.why}')}" for match in explanation.related)
+    return "\n".join((*lines, "", f"Next: {one_line(_next_step(explanation))}"))
