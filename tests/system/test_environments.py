@@ -46,3 +46,10 @@ def test_interpreters_are_found_past_inactive_shims(tmp_path, monkeypatch):
     assert find_python(">=3.6,<=3.10") == find_python("3.9") == str(real)
     assert find_python(">=3.8") == sys.executable
     assert find_python("<=3.8") == "3.8"
+
+
+def test_python_36_environments_can_be_made():
+    if find_python("3.6") == "3.6":
+        pytest.skip("no Python 3.6 here")
+    python = ensure_environment(["exporter==1.0"], python="3.6")
+    assert subprocess.check_output([python, "-c", "import exporter"], text=True) == "one\n"

@@ -71,8 +71,9 @@ def make_environment(folder: Path, requirements: Sequence[str], *, python: str |
         with working(f"Installing {label}"):
             _uv(label, "venv", "--no-project", "--python", find_python(python or "*"), str(folder))
             if requirements:
-                interpreter = str(interpreter_of(folder))
-                _uv(label, "pip", "install", "--compile-bytecode", "--python", interpreter, "--", *requirements)
+                # uv's script for compiling bytecode needs Python 3.7.
+                bytecode = [] if (folder / "lib/python3.6").exists() else ["--compile-bytecode"]
+                _uv(label, "pip", "install", *bytecode, f"--python={interpreter_of(folder)}", "--", *requirements)
         write_whole(folder / MARKER, "".join(f"{requirement}\n" for requirement in requirements))
     except BaseException:
         delete_environment(folder)
