@@ -8,6 +8,7 @@ from typing import Any
 import msgspec
 from msgspec import Struct
 
+from trtrepro.core.job import Tensor
 from trtrepro.core.words import Stage, Status
 from trtrepro.system.watch import Exit
 
@@ -15,6 +16,15 @@ _KEPT_FRAMES = 8
 _FRAME = re.compile(r"^(.+)\((.*)\)\s*\[0x[0-9a-f]+\]$", re.MULTILINE)
 # The handler's own frames, and those of the C runtime, differ between machines.
 _PLUMBING = re.compile(r"_ctypes|libffi|libc[.-]|libpthread|libstdc\+\+|libgcc|libpython|python[0-9.]*$")
+
+
+class Buffer(Struct, frozen=True):
+    """A tensor as a file of raw bytes, which a child can read without numpy."""
+
+    name: str
+    dtype: str
+    shape: tuple[int, ...]
+    path: str
 
 
 class Trace(Struct, frozen=True, kw_only=True):
@@ -25,6 +35,8 @@ class Trace(Struct, frozen=True, kw_only=True):
     signature: str = ""
     unsupported: str = ""
     blocked: str = ""
+    bad_input: str = ""
+    script_error: str = ""  # what a case's script raised
     version: str = ""  # as the library gave it during this job
     notes: tuple[str, ...] = ()
     invented_shapes: bool = False
@@ -33,6 +45,10 @@ class Trace(Struct, frozen=True, kw_only=True):
     build_seconds: float | None = None
     engine_bytes: int | None = None
     latency_ms: float | None = None
+    declared: tuple[Tensor, ...] | None = None  # a script's inputs, when the child was only asked for those
+    inputs: tuple[Buffer, ...] = ()
+    outputs: tuple[Buffer, ...] | None = None  # None if they cannot be compared
+    rounding: float = 0  # the relative error with which the outputs were written
 
 
 def _frames(path: Path) -> dict[str, Any]:
