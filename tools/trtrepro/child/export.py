@@ -8,12 +8,12 @@ import linecache
 import os
 import sys
 from types import CodeType
-from typing import Any, Dict, List, Optional, Set
+from typing import Any, Dict, List, NoReturn, Optional, Set
 
 Patch = Dict[str, str]
 
 
-def fail(message: str) -> None:
+def fail(message: str) -> NoReturn:
     """Ends the process, since libraries swallow exceptions raised during an optional import."""
     print("error: " + message, file=sys.stderr, flush=True)
     os._exit(1)
@@ -26,7 +26,7 @@ class PatchingLoader(importlib.machinery.SourceFileLoader):
 
     def get_code(self, fullname: str) -> CodeType:
         """Neither reads nor writes cached bytecode, which unpatched variants share."""
-        source = self.get_source(fullname)
+        source = importlib.util.decode_source(self.get_data(self.path))
         for patch in self.patches:
             count = source.count(patch["old"]) if patch["old"] else 0
             if count != 1:
@@ -54,13 +54,14 @@ class PatchingFinder:
             return None
         if not isinstance(spec.loader, importlib.machinery.SourceFileLoader):
             fail("the patch of {} does not apply: the module has no Python source".format(name))
-        spec.loader = PatchingLoader(name, spec.origin, patches, self.applied)
+        spec.loader = PatchingLoader(name, spec.loader.path, patches, self.applied)
         return spec
 
 
 def load_recipe(path: str) -> Any:
     loader = importlib.machinery.SourceFileLoader("recipe", path)
-    module = importlib.util.module_from_spec(importlib.util.spec_from_loader("recipe", loader))
+    module = importlib.util.module_from_spec(importlib.machinery.ModuleSpec("recipe", loader))
+    module.__file__ = path
     sys.modules["recipe"] = module
     loader.exec_module(module)
     return module

@@ -50,7 +50,7 @@ def _check_file(folder: Path, name: str, needed: int) -> None:
     except InputError as error:
         raise InputError(f"external data {error}; put a copy of the file in place of the link") from error
     if not path.is_file():
-        raise InputError(f"external data {name!r} is missing; put it beside the model")
+        raise InputError(f"external data {name!r} is missing; put it beside the model (from a hub: list it in `files`)")
     with path.open("rb") as file:
         head = file.read(HEAD_BYTES)
     if (size := path.stat().st_size) < needed or head.startswith(b"version https://git-lfs"):
