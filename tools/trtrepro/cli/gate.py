@@ -42,7 +42,7 @@ def command(
     """
     import msgspec
 
-    from trtrepro.core.comparison import Measure
+    from trtrepro.core.changes import Measure
     from trtrepro.reports.gate_text import gate_lines
     from trtrepro.suite.results import refuse_to_replace, write_results
     from trtrepro.suite.subjects import gather_variants, with_time_limit

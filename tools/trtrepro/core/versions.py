@@ -10,8 +10,8 @@ import re
 from dataclasses import dataclass
 from functools import lru_cache
 
-from trtrepro.core.errors import InputError, suggest
-from trtrepro.core.words import PRODUCTS, Product
+from trtrepro.core.errors import InputError
+from trtrepro.core.words import PRODUCT_NAMES, PRODUCTS, Product
 
 Version = tuple[int, ...]
 Span = tuple[Version, Version]  # from the first, up to but not including the second
@@ -37,8 +37,9 @@ def format_version(version: Version) -> str:
 def split_id(text: str) -> tuple[Product, Version]:
     """A toolchain id, or a prefix of one (`rtx`, `rtx-1.6`), as product and version."""
     name, dash, version = text.strip().lower().partition("-")
-    if name not in PRODUCTS:
-        raise InputError(f"{text!r} is not a toolchain such as rtx-1.6: {suggest(name, PRODUCTS)}")
+    if name not in PRODUCTS or (dash and not version.lstrip("v")[:1].isdigit()):
+        products = ", ".join(f"{product} ({PRODUCT_NAMES[product]})" for product in PRODUCTS)
+        raise InputError(f"{text!r} is not a toolchain such as rtx-1.6; the products are {products}")
     return name, parse_version(version) if dash else ()
 
 

@@ -5,6 +5,7 @@ from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from pathlib import Path, PureWindowsPath
 
+from trtrepro.core.digests import digest
 from trtrepro.core.errors import InputError, Unavailable
 from trtrepro.core.manifest import Hub
 from trtrepro.models import store
@@ -22,12 +23,12 @@ def hub_model(hub: Hub, sha256: str | None) -> Found:
         if sha256:
             require_hash(folder / name, sha256, _label(hub))
 
-    return stored_model(store.digest("hub", hub_identity(hub), name, sha256), _label(hub), name, write)
+    return stored_model(digest("hub", hub_identity(hub), name, sha256), _label(hub), name, write)
 
 
 def hub_folder(hub: Hub) -> Path:
     """The files named, or else the whole repository."""
-    key = store.digest("weights", hub_identity(hub))
+    key = digest("weights", hub_identity(hub))
     return store.fetch(key, _label(hub), lambda folder: _download(hub, folder)).folder
 
 

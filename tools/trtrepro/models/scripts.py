@@ -5,8 +5,8 @@ from typing import Any, NamedTuple
 
 import msgspec
 
+from trtrepro.core.digests import digest
 from trtrepro.core.manifest import ModelSource
-from trtrepro.models import store
 from trtrepro.models.hub import hub_folder, hub_identity
 from trtrepro.system.files import read_text
 
@@ -23,7 +23,7 @@ def read_script(path: Path, source: ModelSource) -> Script:
     text = read_text(path, MAX_SCRIPT_BYTES).replace("\r\n", "\n")
     recipe = source.recipe
     exporter = recipe and (recipe.python, sorted(recipe.requirements), msgspec.to_builtins(recipe.patches))
-    return Script(path, text, store.digest(source.kind, text, exporter, source.args, hub_identity(source.weights)))
+    return Script(path, text, digest(source.kind, text, exporter, source.args, hub_identity(source.weights)))
 
 
 def arguments_for(source: ModelSource) -> dict[str, Any]:

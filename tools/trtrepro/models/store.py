@@ -1,8 +1,6 @@
 """The store of models: one folder for each, named by a digest of what it was made from."""
 
 import errno
-import hashlib
-import json
 import os
 import shutil
 from collections.abc import Callable, Iterator
@@ -13,6 +11,7 @@ from typing import Any
 import msgspec
 from filelock import FileLock, Timeout
 
+from trtrepro.core.digests import digest
 from trtrepro.core.errors import Blocked, TrtReproError
 from trtrepro.core.formats import require_known_format
 from trtrepro.core.job import Model
@@ -51,10 +50,6 @@ failures: dict[Path, TrtReproError] = {}
 
 def root() -> Path:
     return home() / "models"
-
-
-def digest(*parts: object) -> str:
-    return hashlib.sha256(json.dumps(parts, sort_keys=True, default=str).encode()).hexdigest()
 
 
 def lock_of(folder: Path) -> FileLock:

@@ -3,8 +3,8 @@
 from pathlib import Path
 from urllib.parse import urlsplit
 
+from trtrepro.core.digests import digest
 from trtrepro.core.errors import InputError, Unavailable
-from trtrepro.models import store
 from trtrepro.models.impostors import HEAD_BYTES, impostor
 from trtrepro.models.onnx_file import MAX_ONNX_BYTES
 from trtrepro.models.stored import Found, stored_model
@@ -40,7 +40,7 @@ def url_model(url: str, sha256: str) -> Found:
             _download(url, label, folder / name)
         require_hash(folder / name, sha256, label)
 
-    return stored_model(store.digest("url", sha256, name), label, name, write)
+    return stored_model(digest("url", sha256, name), label, name, write)
 
 
 def require_hash(path: Path, expected: str, label: str) -> None:

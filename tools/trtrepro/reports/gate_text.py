@@ -3,7 +3,7 @@
 from collections import defaultdict
 from collections.abc import Iterator, Sequence
 
-from trtrepro.core.comparison import Comparison, Gate
+from trtrepro.core.changes import Comparison, Gate
 from trtrepro.reports.messages import one_line
 
 

@@ -6,6 +6,7 @@ from typing import Any
 
 import pytest
 
+from trtrepro.core.digests import short_digest
 from trtrepro.core.errors import TrtReproError
 from trtrepro.core.matrix import plan
 from trtrepro.core.result import Plan
@@ -13,7 +14,6 @@ from trtrepro.session.items import RESULT_ATTRIBUTE, BrokenItem, CaseItem, CellI
 from trtrepro.session.options import options_of
 from trtrepro.session.resume import earlier_results
 from trtrepro.suite.cases import MANIFEST, find_manifests, load_case
-from trtrepro.suite.jobs import digest
 
 
 class CaseFile(pytest.File):
@@ -71,7 +71,7 @@ class Collection:
         cells = [item for item in items if isinstance(item, CellItem)]
         shard = self._options.shard
         keys = sorted({item.cell.key for item in cells})
-        whole = Plan(digest(keys), len(keys), "/".join(map(str, shard)) if shard else None)
+        whole = Plan(short_digest(keys), len(keys), "/".join(map(str, shard)) if shard else None)
         earlier = earlier_results(config)
         folders: dict[str, Path] = {}
         for item in cells:

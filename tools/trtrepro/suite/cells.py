@@ -2,6 +2,7 @@
 
 from msgspec.structs import replace
 
+from trtrepro.core.digests import short_digest
 from trtrepro.core.errors import Blocked, InputError, NotObserved
 from trtrepro.core.evidence import Evidence, Setting, fits, gather
 from trtrepro.core.job import Job
@@ -11,7 +12,7 @@ from trtrepro.core.result import Result
 from trtrepro.core.verdicts import weigh
 from trtrepro.suite.describe import blank_result, with_job, with_log, with_observation
 from trtrepro.suite.evidence import read_records
-from trtrepro.suite.jobs import digest, job_for, observe_cell
+from trtrepro.suite.jobs import job_for, observe_cell
 
 
 def _evidence(cell: Cell, result: Result) -> tuple[Evidence, str]:
@@ -26,7 +27,9 @@ def _evidence(cell: Cell, result: Result) -> tuple[Evidence, str]:
         model=result.model_identity or "",
         settings=result.settings,
     )
-    return gather(variant, records, where), digest(variant.case_expect, records, variant.model.label, variant.limits)
+    return gather(variant, records, where), short_digest(
+        variant.case_expect, records, variant.model.label, variant.limits
+    )
 
 
 def _repeat(cell: Cell, job: Job, evidence: Evidence, times: int, confirm: bool) -> list[Observation]:

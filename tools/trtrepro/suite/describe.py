@@ -11,11 +11,12 @@ from pathlib import Path
 
 from msgspec.structs import replace
 
+from trtrepro.core.digests import short_digest
 from trtrepro.core.job import Job
 from trtrepro.core.matrix import Cell
 from trtrepro.core.observation import Observation
 from trtrepro.core.result import Result
-from trtrepro.suite.jobs import digest, settings_digest
+from trtrepro.suite.jobs import settings_digest
 from trtrepro.system.home import home
 
 LOG_TAIL_CHARACTERS = 6000
@@ -77,7 +78,7 @@ def _run_name() -> str:
 def with_log(result: Result, log: str) -> Result:
     """A log that cannot be saved does not undo what was observed."""
     name = re.sub(r"[^\w.+-]", "_", "-".join(result.key), flags=re.ASCII)[-150:]
-    path = home() / "logs" / _run_name() / f"{name}-{digest(result.key, result.model_sha256, log)[:8]}.log"
+    path = home() / "logs" / _run_name() / f"{name}-{short_digest(result.key, result.model_sha256, log)[:8]}.log"
     tail = "" if result.status == "ok" else log[-LOG_TAIL_CHARACTERS:]
     try:
         path.parent.mkdir(parents=True, exist_ok=True)

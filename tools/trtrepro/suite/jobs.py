@@ -1,10 +1,8 @@
 """From a cell to its job, and to what that job did."""
 
-import hashlib
-
-import msgspec
 from msgspec.structs import replace
 
+from trtrepro.core.digests import short_digest
 from trtrepro.core.errors import Blocked, Unsupported
 from trtrepro.core.flags import split_flag
 from trtrepro.core.job import Job
@@ -14,10 +12,6 @@ from trtrepro.core.observation import Observation
 from trtrepro.models.resolve import resolve_model
 from trtrepro.runner.observe import observe
 from trtrepro.system.files import inside, sha256_of
-
-
-def digest(*values: object) -> str:
-    return hashlib.sha256(msgspec.json.encode(values, order="deterministic")).hexdigest()[:16]
 
 
 def job_for(cell: Cell) -> Job:
@@ -45,9 +39,9 @@ def settings_digest(job: Job) -> str:
         flags.sort()
     if not job.target.can_run:
         shapes = {name: (spec.shape, spec.values) for name, spec in job.run.inputs.items() if spec.shape or spec.values}
-        return digest(flags, job.options, shapes)
+        return short_digest(flags, job.options, shapes)
     files = [spec.file for specs in (job.run.inputs, job.run.outputs) for spec in specs.values() if spec.file]
-    return digest(flags, job.options, job.run, [sha256_of(inside(job.folder, name)) for name in files])
+    return short_digest(flags, job.options, job.run, [sha256_of(inside(job.folder, name)) for name in files])
 
 
 def _against_baseline(cell: Cell, seen: Observation) -> Observation:

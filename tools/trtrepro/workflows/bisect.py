@@ -7,7 +7,7 @@ from typing import Literal
 from msgspec import Struct, field
 
 from trtrepro.core.case import Variant
-from trtrepro.core.comparison import compare
+from trtrepro.core.changes import compare
 from trtrepro.core.job import Toolchain
 from trtrepro.core.matrix import Cell, plan
 from trtrepro.core.result import Result

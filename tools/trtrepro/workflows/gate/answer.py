@@ -2,7 +2,7 @@
 
 from msgspec.structs import replace
 
-from trtrepro.core.comparison import Change, Comparison, Gate
+from trtrepro.core.changes import Change, Comparison, Gate
 from trtrepro.core.errors import ExitCode
 from trtrepro.core.observation import REACH
 

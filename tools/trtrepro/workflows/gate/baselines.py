@@ -5,11 +5,11 @@ from contextlib import suppress
 from functools import cache
 from pathlib import Path
 
+from trtrepro.core.digests import short_digest
 from trtrepro.core.errors import InputError
 from trtrepro.core.flags import interpret_flags
 from trtrepro.core.matrix import Cell
 from trtrepro.core.result import Result
-from trtrepro.suite.jobs import digest
 from trtrepro.suite.results import read_results, write_results
 from trtrepro.system.files import sha256_of
 from trtrepro.system.home import home
@@ -20,7 +20,7 @@ def _own_code() -> str:
     """An upgrade of trtrepro may build or read logs differently, so it starts afresh."""
     package = Path(__file__).parents[2]
     folders = ("core", "child", "runner")
-    return digest([sha256_of(path) for name in folders for path in sorted((package / name).rglob("*.py"))])
+    return short_digest([sha256_of(path) for name in folders for path in sorted((package / name).rglob("*.py"))])
 
 
 class Baselines:
@@ -33,7 +33,7 @@ class Baselines:
 
     def _open(self, cell: Cell) -> tuple[Path, dict[tuple[str, ...], Result]]:
         with self._lock:
-            name = f"{cell.toolchain.id}-{digest(cell.toolchain, cell.target, _own_code())}.jsonl"
+            name = f"{cell.toolchain.id}-{short_digest(cell.toolchain, cell.target, _own_code())}.jsonl"
             path = home() / "baselines" / name
             if path not in self._files:
                 self._files[path] = {}

@@ -6,7 +6,7 @@ from collections.abc import Sequence
 from msgspec import Struct
 from msgspec.structs import replace
 
-from trtrepro.core.comparison import Comparison, Gate, Measure, compare
+from trtrepro.core.changes import Comparison, Gate, Measure, compare
 from trtrepro.core.matrix import Cell
 from trtrepro.core.result import Result
 from trtrepro.suite.cells import confirm_cell, run_cell

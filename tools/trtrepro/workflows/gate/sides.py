@@ -53,7 +53,7 @@ def _read_side(path: Path, prefix: str) -> Recorded:
     toolchains = sorted({result.toolchain for result in results} - {""})
     if not toolchains:
         raise InputError(f"{path}: holds no results{f' for {prefix}' if prefix else ''}")
-    if len({_place(result) + (result.driver,) for result in results}) < len(results):
+    if len({(*_place(result), result.driver) for result in results}) < len(results):
         raise InputError(f"{path}: holds {', '.join(toolchains)}; choose one, as in {path}@{toolchains[0]}")
     return Recorded(", ".join(toolchains), results, [f"{path}: {hole}" for hole in holes(everything)])
 

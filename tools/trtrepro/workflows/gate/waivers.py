@@ -7,7 +7,7 @@ from typing import Annotated, Literal
 from msgspec import Meta
 from msgspec.structs import replace
 
-from trtrepro.core.comparison import Comparison
+from trtrepro.core.changes import Comparison
 from trtrepro.core.manifest import Table
 from trtrepro.core.manifest_rules import at
 from trtrepro.core.typed_toml import convert_table, parse_toml

@@ -1,0 +1,146 @@
+"""One cell on two toolchains, and the answer of a gate. docs/gating.md has these rules as a table."""
+
+from typing import Literal
+
+from msgspec import Struct, field
+
+from trtrepro.core.observation import REACH, same_outcome
+from trtrepro.core.result import Result
+from trtrepro.core.words import is_before
+
+Change = Literal["regressed", "fixed", "changed", "same", "inconclusive", "skipped"]
+Measure = Literal["build time", "engine size", "latency"]
+
+# Growth is reported from this ratio, and only above this amount, below which it is noise.
+_REPORTED: dict[Measure, tuple[float, float]] = {
+    "build time": (1.5, 1.0),
+    "engine size": (1.25, 2**16),
+    "latency": (1.1, 0.01),
+}
+_LIMIT_FLOOR: dict[Measure, float] = {"build time": 0.5, "engine size": 0, "latency": 0}
+_UNITS: dict[Measure, str] = {"build time": "s", "engine size": "bytes", "latency": "ms"}
+
+
+class Growth(Struct, frozen=True):
+    measure: Measure
+    before: float
+    after: float
+    over_limit: bool
+
+    def __str__(self) -> str:
+        before, after = (f"{v:,.0f}" if v >= 1000 else f"{v:.3g}" for v in (self.before, self.after))
+        return f"{self.measure} grew {self.after / self.before:.2f} times, {before} to {after} {_UNITS[self.measure]}"
+
+
+class Comparison(Struct, frozen=True, kw_only=True):
+    case: str
+    variant: str = "default"
+    target: str = ""
+    driver: str = ""
+    change: Change
+    cause: str = ""  # what comparisons are grouped by
+    growth: tuple[Growth, ...] = ()
+    waiver: str = ""
+    before: Result | None = field(default=None, name="from")
+    after: Result | None = field(default=None, name="to")
+
+    @property
+    def name(self) -> str:
+        return self.case if self.variant in ("default", "") else f"{self.case}/{self.variant}"
+
+    @property
+    def label(self) -> str:
+        return next((result.label for result in (self.after, self.before) if result), "")
+
+
+class Gate(Struct, frozen=True, kw_only=True):
+    """`gate --json`."""
+
+    format: Literal[1] = 1
+    before: str = field(name="from")
+    after: str = field(name="to")
+    exit_code: int
+    answer: str
+    reach: tuple[str, ...]  # how far the cells that were ok got, such as "built, not run"
+    regressed: list[Comparison]
+    fixed: list[Comparison]
+    changed: list[Comparison]
+    inconclusive: list[Comparison]
+    waived: list[Comparison]
+    skipped: list[Comparison]  # not tested on either side, and not a hole
+    grown: list[Comparison]
+    still_ok: int
+    still_failing: int
+    reused: int  # baseline cells that were not built again
+    notes: tuple[str, ...] = ()
+
+
+def _measures(result: Result) -> dict[Measure, float | None]:
+    # Without a GPU, CPU time is the build time that a busy machine does not stretch.
+    build_time = result.build_seconds if result.gpu_visible else result.cpu_seconds
+    return {"build time": build_time, "engine size": result.engine_bytes, "latency": result.latency_ms}
+
+
+def _growth(before: Result, after: Result, limits: dict[Measure, float]) -> tuple[Growth, ...]:
+    found = []
+    for (measure, old), new in zip(_measures(before).items(), _measures(after).values(), strict=True):
+        if old and new:
+            ratio, amount = _REPORTED[measure]
+            over = measure in limits and new > old * limits[measure] and new - old > _LIMIT_FLOOR[measure]
+            if over or (new >= old * ratio and new - old >= amount):
+                found.append(Growth(measure, old, new, over))
+    return tuple(found)
+
+
+def _untested(before: Result, after: Result) -> tuple[Change, str] | None:
+    for result in (after, before):
+        if result.verdict in ("blocked", "flaky"):
+            return "inconclusive", f"{result.verdict} on {result.toolchain or 'both sides'}: {result.reason}"
+    if before.verdict == after.verdict == "unsupported":
+        return "skipped", f"unsupported: {after.reason}"
+    if before.verdict == after.verdict == "unavailable":
+        return "inconclusive", f"unavailable: {after.reason}"
+    for result in (after, before):
+        if result.status is None:
+            return "inconclusive", f"{result.verdict} on {result.toolchain}: {result.reason}"
+    if before.model_sha256 != after.model_sha256:
+        return "inconclusive", "the two sides did not see the same model bytes"
+    if before.settings and after.settings and before.settings != after.settings:
+        return "inconclusive", "the two sides did not have the same flags and inputs"
+    return None
+
+
+def _change(before: Result, after: Result) -> tuple[Change, str]:
+    if untested := _untested(before, after):
+        return untested
+    old, new = before.outcome, after.outcome
+    assert old
+    assert new
+    if not new.failed and is_before(new.stage, old.stage):
+        return "inconclusive", f"only {REACH[new.stage]} on {after.toolchain}, but it got to {old.stage} before"
+    if not old.failed and new.failed and is_before(old.stage, new.stage):
+        return "inconclusive", f"{new} on {after.toolchain}, but only {REACH[old.stage]} before"
+    if same_outcome(old, new):
+        return "same", ""
+    if old.failed and new.failed:
+        return "changed", f"{old} became {new}"
+    return ("regressed", str(new)) if new.failed else ("fixed", str(old))
+
+
+def compare(before: Result | None, after: Result | None, limits: dict[Measure, float]) -> Comparison:
+    """At least one side must be given. `limits` are the largest ratios allowed."""
+    known = after or before
+    assert known
+    change: Change = "inconclusive"
+    cause = f"no result on the {'--to' if before else '--from'} side"
+    growth: tuple[Growth, ...] = ()
+    if before and after:
+        change, cause = _change(before, after)
+        if change == "same" and after.status == "ok":
+            growth = _growth(before, after, limits)
+            if over := [each.measure for each in growth if each.over_limit]:
+                change, cause = "regressed", f"{' and '.join(over)} over the limit"
+            elif unmeasured := [m for m in limits if None in (_measures(before)[m], _measures(after)[m])]:
+                change, cause = "inconclusive", f"{unmeasured[0]} has a limit, but was not measured"
+    place = {"case": known.case, "variant": known.variant, "target": known.target, "driver": known.driver}
+    return Comparison(**place, change=change, cause=cause, growth=growth, before=before, after=after)
