@@ -1,0 +1,1 @@
+"""Takes the weights and names out of a failing model, and keeps its failure."""
