@@ -6,7 +6,7 @@ from enum import IntEnum
 from typing import NamedTuple
 
 from trtrepro.core.logs.faults import fault_of, follows_kernel_fault, lacks_driver
-from trtrepro.core.logs.messages import OPENING, SOURCE_FILE, Message
+from trtrepro.core.logs.messages import OPENING, SOURCE_FILE, Message, is_parser_heading
 
 
 class Rank(IntEnum):
@@ -53,6 +53,8 @@ _SUMMARIES = (
     *("error occurred during inference", "failed | runtime", "failed | mismatched", "failed to create the engine"),
     *(
         "ep execution context enqueue failed",
+        "cannot be compiled by",
+        "unable to build",
         "could not be parsed",
         "builder creation failed",
         "engine building failed",
@@ -60,7 +62,7 @@ _SUMMARIES = (
         "failed to parse the onnx",
     ),
 )
-_BARE_SUMMARY = re.compile(r"(?:error\[\d+\]: |\d+: )?(?:no myelin error exists|std::exception|assertionerror|)")
+_BARE_SUMMARY = re.compile(r"(?:error\[\d+\]: |\w+: )?(?:no myelin error exists|std::exception|assertionerror|)")
 _VAGUE = (
     *("could not find any implementation", "invalid node - ", "cuda runtime (invalid argument", "platform (cuda) err"),
     *("execute failed", "execution failed", "_execution_failed", "_mapping_error", "convolution execution"),
@@ -77,12 +79,12 @@ _COMPILER_WORDS = re.compile(
     r"|\[(?:ONNXRuntimeError\]|Error thrown at |(?<=^\[)[0-9]{1,2}\] (?:[A-Z][a-z]|false))|\] false$"
     r"|Cuda (?:failure|Error in )|CUDA error: |Parameter check failed|No importer registered for op: \w+$"
     r"|Assertion (?:failed: |Error in |[^`'].{0,300} failed\.)|Skipping tactic \S+ due to (?:exception|Myelin)"
-    r"|Could not find any implementation for node"
+    r"|Could not find any implementation for node|-- assertion failed|nvrtc: error|Unsupported operator: \w+::"
 )
 HEAP_DAMAGE = re.compile(r"(?:free|malloc|realloc|munmap_chunk|malloc_consolidate)\(\): |double free|corrupted (?:s|d)")
 _SIGNALS = {
     "SIGSEGV": r"(?i:segmentation fault|segfault|c0000005)|SIGSEGV|-1073741819|3221225477",
-    "SIGABRT": r"(?:^|(?<=[0-9:] ))Abort(?:ed|ing)(?![a-z]| [a-z])|SIGABRT",
+    "SIGABRT": r"(?:^|(?<=[0-9:] ))Abort(?:ed|ing|(?= \(core))(?![a-z]| [a-z])|SIGABRT",
     "SIGFPE": r"Floating point exception|SIGFPE",
     "SIGBUS": r"Bus error|SIGBUS",
     "SIGILL": r"Illegal instruction|SIGILL",
@@ -108,7 +110,7 @@ def find_crash(messages: Sequence[Message]) -> tuple[str, Message] | None:
 
 
 def _rank_of_error(message: Message, lowered: str, known: bool) -> Rank:
-    if _has(lowered, _SUMMARIES) or _BARE_SUMMARY.fullmatch(lowered):
+    if (_has(lowered, _SUMMARIES) and "assertion failed: " not in lowered) or _BARE_SUMMARY.fullmatch(lowered):
         return Rank.SUMMARY
     if _has(lowered, _VAGUE) or ("terminate called" in lowered and not re.search(r"what\(\): +(?!std::exc)", lowered)):
         return Rank.VAGUE
@@ -120,7 +122,7 @@ def _rank(message: Message, lowered: str, out_of_tactics: bool) -> Rank | None:
     if message.level == "warning" and "cuda initialization failure" not in lowered:
         failed = "skipping tactic" in lowered and _has(lowered, ("due to myelin error", "due to exception"))
         return Rank.TACTIC if failed and out_of_tactics else None
-    if _has(lowered, _HARMLESS) or (text.endswith(":") and "In function" in text):
+    if _has(lowered, _HARMLESS) or is_parser_heading(text):
         return None
     if "Assertion " in text and message.level is None and "Error Code" not in text and _NATIVE_ASSERT.search(text):
         return Rank.FATAL if _has(lowered, _COMPILER_SOURCES) else Rank.BYSTANDER

@@ -14,7 +14,7 @@ _NO_DRIVER = (
 _PHRASES: dict[Fault, tuple[str, ...]] = {
     "needs-gpu": (
         *("unsupported sm", "is not supported by this tensorrt release", "no kernel image is available"),
-        *("is not compatible with the current pytorch", "unsupported gpu architecture"),
+        *("is not compatible with the current pytorch", "unsupported gpu architecture", "value for --gpu-architecture"),
     ),
     "machine": (
         *("out of memory", "outofmemory", "out_of_memory", "bad_alloc", "bad allocation", "cannot allocate memory"),
@@ -29,6 +29,7 @@ _PHRASES: dict[Fault, tuple[str, ...]] = {
         *("cudnn_status_sublibrary", "(initialization error", "nvidia driver on your system is too old"),
         *("plan file is not compatible", "generated on an incompatible device", "version tag does not match"),
         *("please install tensorrt libraries", "cuda error 2 allocating", "validatecaskklibsize"),
+        *("could not initialize cublas", "could not initialize cudnn"),
     ),
     "usage": (
         *("unknown option", "unrecognized arguments", "invalid input shape spec", "model missing or format not"),

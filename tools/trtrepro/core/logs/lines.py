@@ -7,6 +7,8 @@ Level = Literal["error", "warning", "chatter"]
 
 MAX_LINE = 20_000
 _MAX_PREFIX = 220
+_MAX_STAMPS = 6
+_SAMPLE = 20_000
 # A paste often loses the escape character and keeps the rest.
 _COLOUR = re.compile(r"(?:\x1b|\ufffd|\u241b|\^\[)\[[0-9;?]{0,20}[A-Za-z]|\[(?:[0-9]{1,2};){0,4}[0-9]{1,3}m")
 _TIME = r"[0-9]{1,2}:[0-9]{2}:[0-9]{2}(?:[.,][0-9]{1,9})?(?:Z|[+-][0-9]{2}:?[0-9]{2})?"
@@ -20,23 +22,32 @@ _DECORATION = re.compile(
       | \[[EFWIV]:onnxruntime[^\]]*\] | \[[0-9/: -]{{8,30}}\]
       | \([^()]{{0,40}}pid=[^()]{{1,40}}\)
       | (?:{_LEVELS})\b:?
-      | (?:torch_tensorrt|tensorrt|root|__main__)[\w.]*\ ?(?:\[[^][]{{1,60}}\])?(?::\w+\.py:[0-9]+|:|\ -)
+      | (?![\w.]*(?:Error|Exception):)
+        (?:torch_tensorrt|tensorrt|root|__main__)[\w.]*\ ?(?:\[[^][]{{1,60}}\])?(?::\w+\.py:[0-9]+|:|\ -)
       | [0-9]+\ [\w.-]+:[0-9]+\]                  # glog
+      | [EFWI]\ [\w./-]{{1,150}}:[0-9]+\]         # TensorFlow
       | [0-9]{{2}}[OE]\+?\s                       # GitLab
       | \#[0-9]+\ [0-9]+\.[0-9]+\s                # docker build
-      | [\w.-]{{1,60}}\ +\|\s                     # docker compose
+      | [a-z][\w.-]{{0,60}}\ +\|\s                # docker compose
       | E\ {{3}}                                  # pytest
     )*""",
     re.VERBOSE,
 )
 _LEVEL = re.compile(
-    rf"\[([EFWIV!])[]:]|\b({_LEVELS})\b|(?:^|\s)([EFWI])[0-9]{{4}} |(?<!#)\[(?i:(error|warn|info))[a-z]*\]"
+    rf"\[([EFWIV!])[]:]|\b({_LEVELS})\b|(?:^|\s)([EFWI])(?:[0-9]{{4}} | \S+\])|(?<!#)\[(?i:(error|warn|info))[a-z]*\]"
 )
 _LEVEL_OF: dict[str, Level] = {"E": "error", "F": "error", "C": "error", "!": "error", "W": "warning"}
 _TYPOGRAPHY = str.maketrans(
     {"\u2018": "'", "\u2019": "'", "\u201c": '"', "\u201d": '"', "\u2026": "...", "\u00a0": " ", "\u2192": "->"}
 )
+_DIGITS = re.compile("[0-9]+")
+_MESSAGE_START = re.compile(r"(?<![^ \t])[(\[]|[Ee]rror|ERROR|Assert|In node|\.c")
 _TRAILER = re.compile(r"(?:`{1,3}|\*\*|</code>|</pre>|<br>)$")
+
+
+class Layout(NamedTuple):
+    margin: re.Pattern[str]
+    width: int | None
 
 
 class Line(NamedTuple):
@@ -73,15 +84,35 @@ def _level(prefix: str) -> Level | None:
     return "error" if word == "INTERNAL_ERROR" else _LEVEL_OF.get(word[0], "chatter")
 
 
-def line_at(log: str, start: int) -> Line:
+def _margin(log: str) -> re.Pattern[str]:
+    """What every line starts with, digits aside: the prefix of a CI system that no rule knows."""
+    sample = (log[:_SAMPLE].split("\n")[:12] + log[-_SAMPLE:].split("\n")[1:][-12:]) if log else []
+    lines = {_DIGITS.sub("0", line[:_MAX_PREFIX]) for line in sample if line}
+    shared = _MESSAGE_START.split(min(lines, default=""), maxsplit=1)[0]
+    while shared and not (shared[-1] == " " and all(line.startswith(shared) for line in lines)):
+        shared = shared[: shared.rfind(" ", 0, -1) + 1]
+    return re.compile(re.escape(shared).replace("0", "[0-9]+") if len(lines) > 2 and re.search("[0:|>]", shared) else "")
+
+
+def _wrap_width(log: str) -> int | None:
+    """The column at which a short paste was wrapped, if several lines stop just short of one."""
+    widths = sorted((len(line) for line in log[:_SAMPLE].split("\n") if " " in line), reverse=True)
+    return widths[0] if len(widths) > 3 and 60 <= widths[0] <= 160 and widths[0] - widths[2] <= 8 else None
+
+
+def layout_of(log: str) -> Layout:
+    return Layout(_margin(log), _wrap_width(log))
+
+
+def line_at(log: str, start: int, layout: Layout) -> Line:
     end = log.find("\n", start)
     end = len(log) if end < 0 else end
     raw = log[start : min(end, start + MAX_LINE)]
-    cut = 0
-    while True:
+    cut = margin.end() if (margin := layout.margin.match(raw)) else 0
+    for _ in range(_MAX_STAMPS):
         decoration = _DECORATION.match(raw, cut, _MAX_PREFIX * 2)
         cut = decoration.end() if decoration else cut
-        stamp = _STAMP.search(raw, cut, _MAX_PREFIX if cut == 0 or not _level(raw[:cut]) else cut + 40)
+        stamp = _STAMP.search(raw, cut, cut + 40 if _level(raw[:cut]) else _MAX_PREFIX)
         if not stamp:
             break
         cut = stamp.end()

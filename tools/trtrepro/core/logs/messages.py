@@ -4,7 +4,7 @@ import re
 from collections.abc import Iterator
 from typing import NamedTuple
 
-from trtrepro.core.logs.lines import Level, Line, line_at, straightened
+from trtrepro.core.logs.lines import Layout, Level, Line, layout_of, line_at, straightened
 
 MAX_MESSAGE = 20_000
 _MAX_LINES = 16
@@ -34,7 +34,8 @@ OPENING = re.compile(
 _UNLOGGED = re.compile(rf"(?<![\w.+-]){SOURCE_FILE}:[0-9]+: (?:D?CHECK\w*\(|.{{0,2000}}?Assertion [`'\u2018]?.)")
 _NEW_TOPIC = re.compile(r"```|~~~|#|&&&&|File \"|Abort|Segmentation|Killed|\w+\(\): |double free|\S*[$#>] |\w+: \"")
 _UNFINISHED = re.compile(r"(?:[,:(=]|&&|\|\||\b(?:the|an?|to|of|for|in|at|with|and|or|exception|Error|node))$")
-_CARRIES_ON = re.compile(rf"[a-z(){{]|In \w+ at |\[{SOURCE_FILE}|\S*{SOURCE_FILE}:[0-9]+$")
+_PLACE_LINE = re.compile(rf"In \w+ at |(?:\S{{0,200}}[/\\])?{SOURCE_FILE}:[0-9]+$")
+_ONLY_A_PLACE = re.compile(r"(?:Error\[[0-9]+\]: ?|[0-9]+: ?)?(?:\[[^]]*\]|I\w+::\w+:)?")
 
 
 class Message(NamedTuple):
@@ -59,46 +60,52 @@ def _lines_with(lowered: bytes, keyword: bytes) -> Iterator[int]:
         yield (high := lowered.rfind(b"\n", 0, hit) + 1)
 
 
-def _wrap_width(log: str) -> int | None:
-    """The column at which a short paste was wrapped, if several lines stop just short of one."""
-    if len(log) > 100_000:
-        return None
-    widths = sorted(map(len, log.split("\n")), reverse=True)
-    return widths[0] if len(widths) > 3 and 60 <= widths[0] <= 160 and widths[0] - widths[2] <= 8 else None
+def _is_cut_short(text: str) -> bool:
+    """Whether a compiler's message stops before it has said anything, so that even an opening carries it on."""
+    if text.endswith(("exception", "Error Code", "(", "ERROR:", "Myelin error:")):
+        return True
+    if "Error Code" in text:
+        return "(" not in text and "Error Code:" not in text and len(text.partition("Error Code")[2]) < 24
+    return _ONLY_A_PLACE.fullmatch(text) is not None
 
 
 def _continues(text: str, last: Line, line: Line, width: int | None) -> bool:
     """Whether `line` belongs to the message `text`, whose last line so far is `last`."""
-    if line.level is not None and not (line.level == last.level and line.text.startswith("what():")):
+    if not line.text or "```" in line.prefix or line.text.startswith(("&&&&", "Segmentation", "Abort")):
         return False
-    if line.text.startswith("what():") or (line.text.endswith("] false") and "In function" in text):
+    if text.endswith(("but got false", "TensorRT/issues")) or line.text.startswith(("what():", "const [")):
+        return True  # Torch-TensorRT, the C++ runtime and ONNX Runtime give the reason on a line of its own
+    if line.level is not None:
+        return False
+    if is_parser_heading(text):
+        return line.text.endswith("] false")  # which says nothing without its heading
+    if OPENING.match(line.text) or _is_unlogged(line.text):
+        return _is_cut_short(text) and not text.endswith("std::exception")
+    if "Error Code" in text and (text.count("(") > text.count(")") or _is_cut_short(text)):
         return True
-    if text.endswith(("but got false", "TensorRT/issues")) and "```" not in line.prefix:
-        return bool(line.text)  # Torch-TensorRT gives the reason on a line of its own
-    if not line.text or "```" in line.prefix or OPENING.match(line.text) or _is_unlogged(line.text):
-        return bool(line.text) and text.endswith(("exception", "Error Code", "::", "("))
-    if text.count("(") > text.count(")") and "Error Code" in text:
-        return not line.text.startswith(("&&&&", "Segmentation", "Abort"))
-    if _NEW_TOPIC.match(line.text) or "In function" in text or "While parsing" in text:
+    if _NEW_TOPIC.match(line.text) or "While parsing" in text:
         return False
-    if line.text.startswith("In ") or re.fullmatch(rf"\S{{0,200}}{SOURCE_FILE}:[0-9]+", line.text):
-        return bool(_CARRIES_ON.match(line.text))
-    if width and len(last.prefix + last.text) + len(line.text.split()[0]) >= width:
+    if _PLACE_LINE.match(line.text) or (width and len(last.prefix + last.text) + len(line.text.split()[0]) >= width):
         return True
     return not text.endswith((".", "!", ")", '"')) and bool(_UNFINISHED.search(text[-12:]) or line.text[0].islower())
+
+
+def is_parser_heading(text: str) -> bool:
+    """The ONNX parser names its function on one line, and gives its reason on the next with no tag."""
+    return text.endswith(":") and "In function " in text
 
 
 def _is_unlogged(text: str) -> bool:
     return ("CHECK" in text or "Assertion " in text) and _UNLOGGED.search(text, 0, 3000) is not None
 
 
-def _message(log: str, first: Line, width: int | None) -> tuple[Message, int]:
+def _message(log: str, first: Line, layout: Layout) -> tuple[Message, int]:
     text, last = first.text, first
     for _ in range(_MAX_LINES):
         if last.after >= len(log) or len(text) > MAX_MESSAGE:
             break
-        line = line_at(log, last.after)
-        if not _continues(text, last, line, width):
+        line = line_at(log, last.after, layout)
+        if not _continues(text, last, line, layout.width):
             break
         text, last = f"{text} {line.text}".lstrip(), line
     quote = log[first.start : last.end][:MAX_MESSAGE].strip()
@@ -117,16 +124,16 @@ def find_messages(log: str) -> list[Message]:
     """Nothing logged below WARNING is returned, so the level of the logger cannot change a diagnosis."""
     lowered = log.encode("ascii", "replace").lower()
     pending = sorted({at for word in _KEYWORDS if word in lowered for at in _lines_with(lowered, word)}, reverse=True)
-    messages, done, width = [], 0, _wrap_width(log)
+    messages, done, layout = [], 0, layout_of(log)
     while pending:
         if (start := pending.pop()) < done:
             continue
-        line: Line | None = line_at(log, start)
+        line: Line | None = line_at(log, start, layout)
         if line and line.level == "chatter":
             line = _unbury(line)
-        if line:
-            message, done = _message(log, line, width)
+        if line and start < len(log):
+            message, done = _message(log, line, layout)
             messages.append(message)
-            if message.text.endswith(":") and "In function" in message.text:
-                pending.append(done)  # the parser's reason is on the next line, with no tag
+            if is_parser_heading(message.text):
+                pending.append(done)
     return messages

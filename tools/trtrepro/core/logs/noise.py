@@ -43,7 +43,7 @@ _KEPT = re.compile(
 _NUMBER = re.compile(r"[0-9][0-9.e+-]*(?:-?bytes?|[KMG]i?B|th|st|nd|rd)?")
 _NOT_A_NAME = (
     r"(?!(?:tensors?|shapes?|types?|dimensions?|dims|data|names?|index|rank|size|count|volume|values?|channels?|set|"
-    r"nodes?|layers?|formats?|that|which|it|is|and|or|[a-z]+ed)\b)"
+    r"nodes?|layers?|formats?|that|which|it|is|has|must|was|can|cannot|does|should|not|and|or|[a-z]+ed)\b)"
 )
 _NAMED_THING = r"[Tt]ensor|[Nn]ode|[Ll]ayer|[Ii]nput|[Oo]utput|[Ii]nitializer|[Bb]inding|I[A-Z]\w+Layer"
 # A name may be a plain word or a number (by now `N`), and is then known only by its place.

@@ -7,7 +7,7 @@ from trtrepro.core.words import Product
 _HEAD, _TAIL = 200_000, 50_000
 # The outermost product comes first: the logs of ONNX Runtime and Torch-TensorRT also name TensorRT.
 _PRINTED: dict[Product, tuple[str, ...]] = {
-    "torchtrt": ("torch_tensorrt", "[torch-tensorrt", "[trtorch", "[error thrown at "),
+    "torchtrt": ("torch_tensorrt", "[torch-tensorrt", "trtorch", "[error thrown at "),
     "ort": ("[e:onnxruntime", "[onnxruntimeerror]", "tensorrt_execution_provider"),
     "rtx": ("tensorrt_rtx", "in jit build"),
 }

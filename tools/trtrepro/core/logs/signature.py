@@ -17,12 +17,13 @@ _MAX_READ = 1500
 _PATH = rf"(?:[^\s(\[]{{0,300}}[/\\])?{SOURCE_FILE}"
 _FILE = re.compile(rf"(?<![\w.+-]){SOURCE_FILE}")
 _ERROR_CODE = re.compile(r"Error Code:? [0-9]+: (?:([A-Z][A-Za-z ]{2,30}) ?\()?")
+_OLD_ERROR = re.compile(r"(?!Assertion)(\w+) Error in \S+: [0-9]+ \((.*)\)")  # before TensorRT 8, and in plugins
 _PLACE = re.compile(rf"(?:^| )In [\w:~<>()]+ at {_PATH}:[0-9]+")
 # What each layer of software puts in front of the message of the layer below. Outermost first.
 _WRAPPERS = (
     r".*?\[ONNXRuntimeError\] : [0-9]+ : \w+ :|Exception during initialization:|Load model from .*? failed:",
     r"terminate called .*?what\(\):|(?:RuntimeError|Exception|[Ee]rror|Fatal error|ERROR|Internal Error):",
-    r"torch\.AcceleratorError:|Error\[[0-9]+\]:|[0-9]{1,2}:(?= )|\[[0-9]{1,2}\]",
+    r"torch\.AcceleratorError:|EP Error:?|Error\[[0-9]+\]:|[0-9]{1,2}:(?= )|\[[0-9]{1,2}\]",
     r".*?In node -?[0-9]+ .*?\(\w+\): [A-Z_]+:|.*?In function \w+:",
     r"Skipping tactic ?\S* due to (?:exception|Myelin error):?|Myelin\w*Exception:",
     rf"\[(?:Error thrown at )?{_PATH}[^\]]*\]|{_PATH}(?::[0-9]+:| \([0-9]+\) -)",
@@ -32,7 +33,8 @@ _WRAPPERS = (
 _WRAPPING = re.compile(f"(?:(?:{'|'.join(_WRAPPERS)}) ?)*")
 _ORT_NODE = re.compile(r"Non-zero status code returned while running (\S+) node\. Name:'.*?' Status Message: ")
 _NO_IMPORTER = re.compile(
-    r"(?:No importer registered for op:|[Cc](?:ould not|annot) find plugin:?) (\w+)|Plugin not found, are the|^false$"
+    r"(?:No importer registered for op:|[Cc](?:ould not|annot) find plugin:?|Unsupported operator:) (\w+(?:::\w+)?)"
+    r"|Plugin not found, are the|^false$"
 )
 _PARAMETER = re.compile(r"Parameter check failed(?: at: (\S+))?, condition: (.*?)(?:\.(?: (.*))?)?$")
 _ASSERTIONS = tuple(
@@ -43,9 +45,10 @@ _ASSERTIONS = tuple(
         r"Assertion failed: (.*?)(?:(?<!:): (.*))?$",
         r"Assertion Error in [\w:]+: [0-9]+ \((.*)\)()",
         r"Assertion [`'\u2018]?(.*?)(?: && \"(.*?)\")?[`'\u2019]? failed\.?(?(2)|(.*))",
+        r":[0-9]+ (.*?) -- assertion failed()",
         r"^(.*?) was false\.(.*)",
         r"^Expected (.*?) to be true but got false(.*)",
-        r"^(.*?)(?: INTERNAL)? ASSERT FAILED at \S+(?:.*?(?:to PyTorch\.|ERROR:)(.*))?",
+        r"^(.*?)(?: INTERNAL)? ASSERT FAILED at \S+(?:.*?(?:to PyTorch\.|/issues)(.*))?",
     )
 )
 # These name a layer and no more, so its operator is all that tells two such failures apart.
@@ -54,10 +57,7 @@ _ABOUT_A_LAYER = re.compile(
     r"|(?:(?<=No supported formats for )|(?<=any implementation for node )|(?<=Invalid Node - ))"
     r"(.+?)(?=\.?$|\. | due to )"
 )
-_CUDA_ERROR = re.compile(
-    r"(?:Cuda Runtime|Cuda Driver|CUDA error|(?:Cuda|CUDA) failure(?: [0-9]+)?): "
-    r"([^;.]+?)(?: ;|\.| CUDA kernel| Search|$)|Cuda Error in \w+: [0-9]+ \((.+?)\)"
-)
+_CUDA_ERROR = re.compile(r"(?:CUDA error|(?:Cuda|CUDA) failure(?: [0-9]+)?): ([^;.]+?)(?: ;|\.| CUDA kernel| Search|$)")
 # PyTorch has moved this check between kernels, and reworded it each time.
 _BAD_INDEX = re.compile(r"thread: \[.*(?:srcIndex < srcSelectDimSize|index out of bounds)")
 _ODD_NAME = re.compile(r"\w[ ;,+=|([]")  # one that `without_noise` would take for several words
@@ -67,15 +67,19 @@ def _unwrapped(message: str) -> str:
     """The innermost message, without error codes and places in the source."""
     text, kind = message, ""
     if found := _ERROR_CODE.search(text):
-        text, kind = text[found.end() :], found[1] or ""
+        text, kind = text[found.end() :], (found[1] or "").strip()
         if kind and text.count(")") > text.count("("):
             text = text[: text.rindex(")")]
     text = _PLACE.sub("", text).strip()
     text = re.sub(rf" {_PATH}:[0-9]+$", "", text)
     wrappers = _WRAPPING.match(text)
     text = text[wrappers.end() :] if wrappers else text
+    if found := _OLD_ERROR.match(text):
+        kind, text = found[1], found[2]
+    if kind == "OutOfMemory":
+        return "out of memory"
     if kind.startswith("Cuda"):
-        return f"{kind.strip()}: " + re.sub(r"^\(cudaError [0-9]+: (.*)\)$", r"\1", text)
+        return "CUDA error: " + re.sub(r"^\(cudaError [0-9]+: (.*)\)$", r"\1", text)
     return text
 
 
@@ -130,7 +134,7 @@ def signature_of(message: str, operator: str | None, node_operators: Mapping[str
     if found := _NO_IMPORTER.search(text):
         return UNSUPPORTED_OPERATOR + (f" [{name[:60]}]" if (name := found[1] or operator) else "")
     if found := _CUDA_ERROR.search(text):
-        return _with_operator(f"CUDA error: {without_noise(found[1] or found[2])}", None)
+        return _with_operator(f"CUDA error: {without_noise(found[1])}", None)
     if found := _ABOUT_A_LAYER.search(text):
         layer = found[1] or found[2]
         operator = operator or named_operator(layer, node_operators)

@@ -14,7 +14,16 @@ _FAILURES: _Marks = (
         "run",
         (
             *("executioncontext", "enqueue", "executev2", "deserializ", "iruntime::", "during inference"),
-            *("while running", "plan file", "runtime.cpp", "engine.cpp", "got invalid dimensions", "input feed"),
+            *(
+                "while running",
+                "plan file",
+                "[runtime.cpp",
+                "[engine.cpp",
+                "stdarchivereader",
+                "shapemachine",
+                "got invalid dimensions",
+                "input feed",
+            ),
             *("unexpected input data type", "invalid rank for input", "execute_engine", "execute_async"),
         ),
     ),
@@ -22,7 +31,15 @@ _FAILURES: _Marks = (
     (
         "parse",
         (
-            *("while parsing", "in node ", "in function ", "importer", "failed to parse", "parsing model failed"),
+            *(
+                "while parsing",
+                "in node ",
+                "in function import",
+                "in function check",
+                "importer",
+                "failed to parse",
+                "parsing model failed",
+            ),
             *("inetworkdefinition::", "network.cpp::add", "could not parse", "load model from", "plugin not found"),
             *("_construct_trt_network_def", "unsupported_node", "invalid_graph", "could not find plugin"),
             *("conversion/converters", "dynamo/conversion/impl", "conversion/conversion.cpp", "invalid node"),
@@ -56,6 +73,7 @@ _PROGRESS: _Marks = (
             *("engine could not be", "::validate", "network validation", "builder.cpp", "optimization profile"),
             *("exception during initialization", "could not find an implementation", "in jit build", "original: "),
             *("torch_tensorrt.compile", "after dead-layer", "applying generic", "supported formats", "calibrat"),
+            *("/builder/", "\\builder\\", "conversion context", "compile_graph", "compile_module"),
         ),
     ),
     (
@@ -66,7 +84,7 @@ _PROGRESS: _Marks = (
             *("itensor::getdimensions", "modelimporter", "onnx model"),
         ),
     ),
-    ("prepare", ("cuda initialization failure", "=== model options", "=== device information")),
+    ("prepare", ("cuda initialization failure", "=== model options", "=== device information", "cannot open shared")),
 )
 _NEIGHBOURS = 8
 _LOOK_BACK = 20_000
@@ -91,5 +109,7 @@ def stage_of(log: str, messages: Sequence[Message], cause: Message) -> Stage | N
     for marks, texts in ((_FAILURES, [cause.text, *later]), (_PROGRESS, [cause.text])):
         if stage := next(filter(None, (_marked(text, marks) for text in texts)), None):
             return stage
+    if "thread: [" in cause.text:  # Torch-TensorRT runs the model while it compiles it
+        return "build" if "conversion context" in log[cause.start :].lower() else last_stage(log, cause.start) or "run"
     stage = _marked(" ".join(later), _PROGRESS) or last_stage(log, cause.start)
     return stage or ("build" if "Error Code" in cause.text else None)
