@@ -1,4 +1,4 @@
-"""Digests of plain values and structs. They are stored in evidence and in the store, so the encoding must not change."""
+"""Digests of plain values and structs. Evidence and the store hold them, so the encoding must not change."""
 
 import hashlib
 import json

@@ -1,0 +1,39 @@
+import json
+
+import pytest
+
+from support.suite import CRASH, NEEDS_GPU, PARSE_ERROR, RELU, write_models
+from trtrepro.core.result import Result
+from trtrepro.workflows.bisect import transitions
+
+
+@pytest.mark.parametrize(
+    ("model", "code", "expected"),
+    [
+        (CRASH, 0, [("1.4", "1.5", "fixed"), ("1.6", "1.7", "regressed")]),
+        (PARSE_ERROR, 0, [("1.5", "1.6", "changed")]),
+        (RELU, 0, []),
+        (NEEDS_GPU, 3, []),
+    ],
+    ids=["comes back", "another failure", "never fails", "one version testable"],
+)
+def test_four_real_releases(cli, add_rtx, tmp_path, model, code, expected):
+    add_rtx("1.4", "1.5", "1.6")
+    done = cli("bisect", write_models(tmp_path, m=model) / "m.onnxtxt", "--json")
+    found = [(t["from"][4:7], t["to"][4:7], t["change"]) for t in json.loads(done.stdout)["transitions"]]
+    assert (done.returncode, found) == (code, expected)
+
+
+def test_versions_that_cannot_be_tested_are_stepped_around_and_named():
+    def result(version, status, verdict):
+        place = {"case": "c", "variant": "v", "target": "sm86", "driver": "python", "stage": "build"}
+        return Result(toolchain=f"rtx-{version}", status=status, verdict=verdict, **place)
+
+    line = [
+        result(1, "ok", "passed"),
+        result(2, None, "blocked"),
+        result(4, "error", "flaky"),
+        result(5, "crash", "untriaged"),
+    ]
+    (found,) = transitions(line, [f"rtx-{version}" for version in range(1, 6)])
+    assert (found.before, found.after, found.untested) == ("rtx-1", "rtx-5", ("rtx-2", "rtx-3", "rtx-4"))
