@@ -1,0 +1,50 @@
+"""A list of cases, for the terminal."""
+
+from collections.abc import Iterator
+
+from trtrepro.reports.messages import one_line
+from trtrepro.workflows.listing import Entry, Known, Listing
+
+
+def _toolchain(known: Known) -> str:
+    if known.source == "observed":
+        return f"{known.product}-{'.'.join(known.versions.split('.')[:2])}"
+    return known.product if known.versions == "*" else f"{known.product} {known.versions}"
+
+
+def _summary(evidence: list[Known]) -> str:
+    """Each outcome with its toolchains. Targets are named only where the outcome does not hold for all that occur."""
+    targets: dict[str, dict[str, dict[str, None]]] = {}
+    for known in evidence:
+        outcome = f"{known.stage}:{known.status}" if known.stage and known.status != "ok" else known.status
+        if (known.stage, known.status) == ("build", "ok"):
+            outcome = "builds"
+        targets.setdefault(outcome, {}).setdefault(_toolchain(known), {}).update(dict.fromkeys(known.targets))
+    every = {target for known in evidence if known.source == "observed" for target in known.targets}
+
+    def place(toolchain: str, own: dict[str, None]) -> str:
+        return toolchain if not own or own.keys() == every else f"{toolchain} ({' '.join(own)})"
+
+    return "; ".join(f"{outcome} on {', '.join(map(place, by, by.values()))}" for outcome, by in targets.items())
+
+
+def _details(entry: Entry) -> Iterator[tuple[str, str]]:
+    yield "tags", ", ".join(entry.tags)
+    one_label = len(set(entry.labels.values())) == 1
+    if one_label:
+        yield "model", next(iter(entry.labels.values()))
+    for variant, label in entry.labels.items():
+        name = f"[{variant}] " if len(entry.labels) > 1 else ""
+        if label and not one_label:
+            yield "model", name + label
+        for source in ("reported", "observed"):
+            if own := [known for known in entry.evidence if (known.variant, known.source) == (variant, source)]:
+                yield source, name + _summary(own)
+
+
+def listing_lines(listing: Listing) -> Iterator[str]:
+    for entry in listing.cases:
+        yield one_line(f"{entry.case}: {entry.title}")
+        yield from (f"  {name + ':':10}{one_line(text, 1000)}" for name, text in _details(entry) if text)
+    step = "`trtrepro run -k NAME` runs one" if listing.cases else "try fewer words or filters"
+    yield f"{len(listing.cases)} of {listing.total} cases; {step}."

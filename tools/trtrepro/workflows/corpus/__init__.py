@@ -1,0 +1,1 @@
+"""The conformance models of the installed onnx package, as cases."""
