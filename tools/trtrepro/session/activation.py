@@ -7,6 +7,7 @@ import pytest
 
 from trtrepro.core.errors import TrtReproError
 from trtrepro.session.collection import Collection
+from trtrepro.session.fleet import Fleet
 from trtrepro.session.options import options_of
 from trtrepro.session.recorder import Recorder
 from trtrepro.suite.cases import find_manifests
@@ -39,6 +40,7 @@ def activate(config: pytest.Config) -> None:
             _ = options.selection, [find_manifests(root) for root in options.cases if not root.is_dir()]
         config.pluginmanager.register(Collection(config), "trtrepro-collection")
         if not is_worker:
-            config.pluginmanager.register(Recorder(config), "trtrepro-recorder")
+            config.pluginmanager.register(fleet := Fleet(config), "trtrepro-fleet")
+            config.pluginmanager.register(Recorder(config, fleet), "trtrepro-recorder")
     except (TrtReproError, OSError) as error:
         raise pytest.UsageError(str(error)) from error

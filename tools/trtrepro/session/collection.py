@@ -10,10 +10,21 @@ from trtrepro.core.digests import short_digest
 from trtrepro.core.errors import TrtReproError
 from trtrepro.core.matrix import plan
 from trtrepro.core.result import Plan
+from trtrepro.session.fleet import own_host
 from trtrepro.session.items import RESULT_ATTRIBUTE, BrokenItem, CaseItem, CellItem, NoCellItem
 from trtrepro.session.options import options_of
-from trtrepro.session.resume import earlier_results
+from trtrepro.session.resume import finished_cells
+from trtrepro.session.unfinished import announce
 from trtrepro.suite.cases import MANIFEST, find_manifests, load_case
+
+EMPTY_SHARD = "trtrepro_empty_shard"
+_OUTPUT = pytest.StashKey[dict[str, Any]]()
+
+
+def output_of(config: pytest.Config) -> dict[str, Any]:
+    """What collection leaves for the recorder. xdist carries a worker's to the controller."""
+    output: dict[str, Any] = getattr(config, "workeroutput", config.stash.setdefault(_OUTPUT, {}))
+    return output
 
 
 class CaseFile(pytest.File):
@@ -71,8 +82,8 @@ class Collection:
         cells = [item for item in items if isinstance(item, CellItem)]
         shard = self._options.shard
         keys = sorted({item.cell.key for item in cells})
-        whole = Plan(short_digest(keys), len(keys), "/".join(map(str, shard)) if shard else None)
-        earlier = earlier_results(config)
+        whole = Plan(short_digest(keys, own_host(config)), len(keys), "/".join(map(str, shard)) if shard else None)
+        earlier = finished_cells(config)
         folders: dict[str, Path] = {}
         for item in cells:
             variant = item.cell.variant
@@ -83,6 +94,15 @@ class Collection:
             others = set(cells) - _in_shard(cells, *shard)
             config.hook.pytest_deselected(items=[item for item in cells if item in others])
             items[:] = [item for item in items if item not in others]
+            if cells and not items:
+                output_of(config)[EMPTY_SHARD] = True
+        if own_host(config):
+            announce(config, [item for item in items if isinstance(item, CellItem)])
+
+    @pytest.hookimpl(tryfirst=True)
+    def pytest_runtest_setup(self, item: pytest.Item) -> None:
+        if isinstance(item, CellItem) and not own_host(item.config):
+            announce(item.config, [item])
 
     @pytest.hookimpl(wrapper=True)
     def pytest_runtest_makereport(self, item: pytest.Item, call: pytest.CallInfo[None]) -> Generator[None, Any, Any]:

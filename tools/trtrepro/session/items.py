@@ -20,6 +20,21 @@ _JUNIT_PROPERTIES = ("case", "variant", "toolchain", "target", "driver", "stage"
 _JUNIT_PROPERTIES_IF_SET = ("model_sha256", "label", "reason", "log")
 
 
+def no_cell_result(name: str, reason: str, host: str = "") -> Result:
+    """For a fault that comes before there are cells, so that a results file does not pass over it."""
+    return Result(
+        case=name,
+        variant="",
+        toolchain="",
+        target="",
+        driver="",
+        verdict="blocked",
+        fails=True,
+        reason=reason,
+        host=host,
+    )
+
+
 class CaseItem(pytest.Item):
     def encoded_result(self) -> str:
         return ""
@@ -39,9 +54,7 @@ class BrokenItem(CaseItem):
         self.message = message
 
     def encoded_result(self) -> str:
-        unknown = dict.fromkeys(("variant", "toolchain", "target", "driver"), "")
-        result = Result(case=self.name, verdict="blocked", fails=True, reason=self.message, **unknown)  # type: ignore[arg-type]
-        return encode(result).decode()
+        return encode(no_cell_result(self.name, self.message)).decode()
 
     def runtest(self) -> None:
         pytest.fail(self.message, pytrace=False)
@@ -64,13 +77,16 @@ class CellItem(CaseItem):
     def encoded_result(self) -> str:
         return encode(self._result).decode() if self._result else ""
 
+    def blank(self) -> Result:
+        return replace(blank_result(self.cell), plan=self.plan)
+
     def setup(self) -> None:
         """The cell runs here because pytest calls only a failure in setup an error, which is what `blocked` is."""
         if self.config.getoption("setuponly", False):
             return
         options = options_of(self.config)
         if self.clash:
-            result = replace(blank_result(self.cell), fails=True, reason=self.clash)
+            result = replace(self.blank(), fails=True, reason=self.clash)
         else:
             result = run_cell(self.cell, repeat=options.repeat, earlier=self.earlier)
         strict = options.strict and result.verdict in ("untriaged", "unavailable")

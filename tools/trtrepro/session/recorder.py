@@ -1,100 +1,121 @@
 """Gathers results from test reports, in the controller: the results file, the summary and the exit code."""
 
-from collections.abc import Sequence
+import platform
+from collections.abc import Iterator, Sequence
 from typing import Any
 
 import msgspec
 import pytest
+from msgspec.structs import replace
 
-from trtrepro.core.matrix import split_cell_id
 from trtrepro.core.result import Result
+from trtrepro.reports.messages import one_line
 from trtrepro.reports.terminal import summary_lines
-from trtrepro.session.items import RESULT_ATTRIBUTE
+from trtrepro.session.collection import EMPTY_SHARD, output_of
+from trtrepro.session.fleet import Fleet
+from trtrepro.session.items import RESULT_ATTRIBUTE, no_cell_result
+from trtrepro.session.ledger import Ledger
 from trtrepro.session.options import options_of
-from trtrepro.session.resume import WORKER_KEY, kept_results
-from trtrepro.suite.results import ResultsFile, refuse_to_replace
+from trtrepro.session.resume import earlier_results, hand_over
+from trtrepro.session.unfinished import Unfinished
 from trtrepro.suite.selection import NO_TOOLCHAIN
+
+_WHOLE_HOST = "(host)"
 
 
 class Recorder:
-    def __init__(self, config: pytest.Config) -> None:
-        self._path = options_of(config).results
-        if self._path:
-            refuse_to_replace(self._path)
-        self._kept = kept_results(config)
-        self._file: ResultsFile | None = None
-        self._results: dict[object, Result] = {}
-        self._selected = False
+    def __init__(self, config: pytest.Config, fleet: Fleet) -> None:
+        self._fleet = fleet
+        self._ledger = Ledger(options_of(config).results, earlier_results(config), by_host=fleet.each)
+        self._unfinished = Unfinished()
+        self._selecting: set[str] = set()  # the hosts that selected a case; "" outside a fleet
+        self._empty_shard = False
         self._problems: list[str] = []
-        self._each = config.getoption("dist", "no") == "each"
-        self._pending: dict[Any, set[str]] = {}
+
+    def _host(self, node: Any) -> str:
+        return self._fleet.name_of(node) if self._fleet.each and node else ""
+
+    def _add(self, result: Result, node: Any) -> None:
+        self._selecting.add(host := self._host(node))
+        self._ledger.add(replace(result, host=host or result.host or platform.node()))
 
     @pytest.hookimpl(optionalhook=True)
     def pytest_configure_node(self, node: Any) -> None:
-        node.workerinput[WORKER_KEY] = msgspec.json.encode(self._kept).decode()
-        node.workerinput["trtrepro_each"] = self._each
+        host = self._host(node)
+        hand_over(node, [result for result in earlier_results(node.config) if not host or result.host == host])
+        self._unfinished.listen(node)
 
     def expect_cells(self, node: Any, ids: Sequence[str]) -> None:
-        if self._each:
-            self._pending[node] = set(ids)
-
-    def _open(self) -> ResultsFile | None:
-        if self._path and not self._file:
-            self._file = ResultsFile(self._path, self._kept)
-        return self._file
-
-    def _write(self, result: Result | None) -> None:
-        try:
-            if (file := self._open()) and result:
-                file.add(result)
-        except OSError as error:
-            self._problems.append(f"{self._path} is incomplete: {error.strerror or error}")
-            self._path = self._file = None
-
-    def _add(self, result: Result) -> None:
-        self._results[result.key, result.host] = result
-        self._write(result)
-
-    def _add_lost(self, nodeid: str, reason: str) -> None:
-        if key := split_cell_id(nodeid.partition("::")[2]):
-            self._selected = True
-            cell = dict(zip(("case", "variant", "toolchain", "target", "driver"), key, strict=True))
-            self._add(msgspec.convert(cell | {"verdict": "blocked", "fails": True, "reason": reason}, Result))
+        self._fleet.note_collection(node, ids)
+        if self._fleet.each:
+            self._unfinished.expect(node, ids)
 
     @pytest.hookimpl(tryfirst=True)
     def pytest_runtestloop(self, session: pytest.Session) -> None:
         """An older run's file must not pass for this one's, even if this one ends before its first cell."""
         if not session.config.option.collectonly:
-            self._write(None)
+            self._ledger.open(self._fleet.names)
 
     def pytest_runtest_logreport(self, report: pytest.TestReport) -> None:
-        encoded = getattr(report, RESULT_ATTRIBUTE, None)
+        node, encoded = getattr(report, "node", None), getattr(report, RESULT_ATTRIBUTE, None)
         if encoded is not None:
-            self._selected = True
-            self._pending.get(getattr(report, "node", None), set()).discard(report.nodeid)
+            self._selecting.add(self._host(node))
+            self._unfinished.settle(node, report.nodeid)
         if encoded:
-            self._add(msgspec.json.decode(encoded, type=Result))
-        elif report.when not in ("setup", "call", "teardown") and not self._each:
-            self._add_lost(report.nodeid, "the pytest worker died during this cell; run again with --resume")
+            self._add(msgspec.json.decode(encoded, type=Result), node)
+        elif report.when not in ("setup", "call", "teardown") and not self._fleet.each:
+            self._unfinished.expect(node, [report.nodeid])
+            self._give_up(node, "the pytest worker died during this cell")
+
+    def _give_up(self, node: Any, what_happened: str) -> None:
+        for result in self._unfinished.give_up(node, f"{what_happened}; run again with --resume"):
+            self._add(result, node)
 
     @pytest.hookimpl(optionalhook=True)
     def pytest_testnodedown(self, node: Any, error: object) -> None:
-        for nodeid in sorted(self._pending.pop(node, ())) if error else ():
-            self._add_lost(nodeid, f"the worker {node.gateway.id} was lost before this cell ended")
+        self._empty_shard |= EMPTY_SHARD in getattr(node, "workeroutput", ())
+        if error:
+            self._give_up(node, f"the host {self._host(node)} was lost before this cell ended")
+
+    def _idle_hosts(self) -> Iterator[tuple[str, str]]:
+        """A host that shows nothing must not hide behind the others."""
+        yield from self._fleet.absent.items()
+        having_results = {result.host for result in self._ledger.results}
+        yield from ((host, NO_TOOLCHAIN) for host in sorted(self._selecting - having_results) if host)
+
+    def _unobserved(self) -> Iterator[str]:
+        for host in sorted(self._selecting):
+            results = [result for result in self._ledger.results if not host or result.host == host]
+            if not any(result.status for result in results):
+                nothing = f"no cell was observed on {host}" if host else "no cell was observed"
+                yield f"{nothing}, so this run shows nothing{' there' * bool(host)}" if results else NO_TOOLCHAIN
 
     @pytest.hookimpl(tryfirst=True)
     def pytest_sessionfinish(self, session: pytest.Session) -> None:
-        results = self._results.values()
-        if self._selected and not any(result.status for result in results) and not session.config.option.setuponly:
-            self._problems.append("no cell was observed, so this run shows nothing" if results else NO_TOOLCHAIN)
-        if (self._problems or any(result.fails for result in results)) and session.exitstatus == pytest.ExitCode.OK:
-            session.exitstatus = pytest.ExitCode.TESTS_FAILED
+        if not session.config.option.setuponly:
+            for host, why in list(self._idle_hosts()):
+                self._ledger.add(no_cell_result(_WHOLE_HOST, f"the host {host} ran nothing: {why}", host))
+            self._problems += self._unobserved()
+        self._ledger.close()
+        self._problems += filter(None, [self._ledger.problem])
+        if session.exitstatus in (pytest.ExitCode.OK, pytest.ExitCode.NO_TESTS_COLLECTED):
+            if self._problems or any(result.fails for result in self._ledger.results):
+                session.exitstatus = pytest.ExitCode.TESTS_FAILED
+            elif self._empty_shard or EMPTY_SHARD in output_of(session.config):
+                session.exitstatus = pytest.ExitCode.OK
+
+    def _host_lines(self) -> Iterator[str]:
+        for host in self._fleet.names if self._fleet.each else ():
+            results = [result for result in self._ledger.results if result.host == host and result.toolchain]
+            places = sorted({result.toolchain for result in results}) + sorted({result.target for result in results})
+            observed = sum(result.status is not None for result in results)
+            yield one_line(f"host {host}: {observed} of {len(results)} cells observed; {', '.join(places) or 'none'}")
 
     def pytest_terminal_summary(self, terminalreporter: pytest.TerminalReporter) -> None:
-        if self._results or self._problems:
+        if self._ledger.results or self._problems:
             terminalreporter.section("trtrepro")
             everything = terminalreporter.config.get_verbosity() > 0
-            for line in summary_lines(list(self._results.values()), everything=everything):
+            for line in (*summary_lines(self._ledger.results, everything=everything), *self._host_lines()):
                 terminalreporter.write_line(line)
             for problem in self._problems:
                 terminalreporter.write_line(problem, red=True, bold=True)
