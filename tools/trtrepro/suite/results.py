@@ -30,8 +30,12 @@ def _is_cut_off(line: str) -> bool:
 
 
 def read_results(path: Path) -> list[Result]:
+    return parse_results(read_text(path, MAX_RESULTS_BYTES), path)
+
+
+def parse_results(text: str, path: Path) -> list[Result]:
     """A last line that a killed run left unfinished is passed over. A cell's later line replaces its earlier one."""
-    lines = read_text(path, MAX_RESULTS_BYTES).split("\n")
+    lines = text.split("\n")
     if lines[-1].startswith("{") and _is_cut_off(lines[-1]):
         progress.say(f"{path}: line {len(lines)} is cut off and was left out")
         lines.pop()

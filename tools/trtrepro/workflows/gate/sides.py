@@ -43,13 +43,18 @@ def _merge_hosts(results: list[Result]) -> Result:
     return first
 
 
-def _read_side(path: Path, prefix: str) -> Recorded:
-    everything = read_results(path)
+def cells_of(everything: Sequence[Result], prefix: str) -> list[Result]:
+    """One result for each cell of the toolchains that `prefix` names."""
     by_cell = defaultdict(list)
     for result in everything:
         if not prefix or not result.toolchain or has_prefix(result.toolchain, prefix):
             by_cell[result.key].append(result)
-    results = [_merge_hosts(same_cell) for same_cell in by_cell.values()]
+    return [_merge_hosts(same_cell) for same_cell in by_cell.values()]
+
+
+def _read_side(path: Path, prefix: str) -> Recorded:
+    everything = read_results(path)
+    results = cells_of(everything, prefix)
     toolchains = sorted({result.toolchain for result in results} - {""})
     if not toolchains:
         raise InputError(f"{path}: holds no results{f' for {prefix}' if prefix else ''}")
