@@ -17,7 +17,7 @@ CLEAN = ("--optShapes=x:4x8", "--fp16")
         "--optShapes=x:4x8 --fp16",
         ["--optShapes=x:4x8 --fp16"],
         ["--optShapes", "x:4x8", " --FP16 "],
-        "$ /usr/src/tensorrt/bin/trtexec --onnx=m.onnx \\\r\n  --optShapes=x:4x8 \\\n --fp16 --saveEngine=m.plan 2>&1 | tee log",
+        "$ bin/trtexec --onnx=m.onnx \\\r\n  --optShapes=x:4x8 \\\n --fp16 --saveEngine=m.plan 2>&1 | tee log",
         'C:\\TensorRT\\bin\\trtexec.exe --onnx="C:\\My Models\\m.onnx" ^\n --optshapes=x:4x8 --fp16',
         "&&&& FAILED TensorRT.trtexec [TensorRT v8601] # trtexec --onnx m.onnx --optShapes=x:4x8 --fp16",
         "\u2013optShapes=\u201cx:4\u00d78\u201d\u00a0\u2014fp16",

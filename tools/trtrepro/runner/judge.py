@@ -4,7 +4,7 @@ import os
 import re
 import signal
 
-from trtrepro.core.errors import Blocked, NotObserved, Unsupported
+from trtrepro.core.errors import Blocked, InputError, NotObserved, Unsupported
 from trtrepro.core.job import Job
 from trtrepro.core.logs.diagnosis import Diagnosis, diagnose
 from trtrepro.core.observation import Observation
@@ -17,9 +17,11 @@ _SENT_FROM_OUTSIDE = ("SIGKILL", "SIGTERM", "SIGINT", "SIGHUP", "SIGQUIT", "SIGX
 _CONTAINER_SIGNALS = {128 + number: name for number, name in ((6, "SIGABRT"), (7, "SIGBUS"), (9, "SIGKILL"))}
 _CONTAINER_SIGNALS |= {128 + member: member.name for member in (signal.SIGSEGV, signal.SIGFPE, signal.SIGILL)}
 _ABOUT_SHAPES = re.compile(
-    r"profile|shape constraint|shape error|not self-consistent|negative output|must be equal|volume|wildcard",
+    r"profile|shape constraint|shape error|not self-consistent|negative output|must be equal|volume|wildcard"
+    r"|conformable|mismatching dimensions|Error Code [47]:.{0,2000}(?:graphShapeAnalyzer|shapeContext|shapeMachine)",
     re.IGNORECASE,
 )
+_COMPILER_ERROR = re.compile(r"\[TRT\] \[[EF]\]|\[TensorRT\] (?:INTERNAL )?ERROR")
 
 
 def _signal(job: Job, trace: Trace) -> str | None:
@@ -56,6 +58,8 @@ def _not_the_compiler(trace: Trace, diagnosis: Diagnosis) -> tuple[type[NotObser
         return Unsupported, f"the toolchain rejected the flags: {cause}"
     if trace.blocked:
         return Blocked, f"the driver failed at {trace.stage}: {trace.blocked}"
+    if trace.script_error and not _COMPILER_ERROR.search(trace.exit.log):
+        return Blocked, f"the case's script failed: {trace.script_error}"
     if trace.stage == "prepare":
         last_line = trace.exit.log.strip().rpartition("\n")[2] or f"exit code {trace.exit.returncode}"
         return Blocked, f"the toolchain did not start: {cause or last_line}"
@@ -66,10 +70,12 @@ def _not_the_compiler(trace: Trace, diagnosis: Diagnosis) -> tuple[type[NotObser
 
 def _explain(job: Job, trace: Trace) -> tuple[Status, str, str]:
     """Status, signature and cause of a job that did not end well."""
-    if trace.status in ("mismatch", "fallback") and trace.signature:
+    if trace.status == "mismatch":
         return trace.status, trace.signature, trace.cause
     log = trace.exit.log
     diagnosis = diagnose(log, node_operators=job.model.node_operators, gpu_visible=bool(job.target.gpus))
+    if trace.status == "fallback" and diagnosis.fault not in ("machine", "needs-gpu"):
+        return trace.status, trace.signature, trace.cause
     if verdict := _not_the_compiler(trace, diagnosis):
         raise verdict[0](verdict[1], stage=trace.stage, log=log)
     if trace.exit.stopped:
@@ -81,11 +87,19 @@ def _explain(job: Job, trace: Trace) -> tuple[Status, str, str]:
     return status, diagnosis.signature or trace.signature or silent, diagnosis.cause or trace.cause
 
 
+def _was_replaced(job: Job, version: str) -> bool:
+    """Python bindings state their own version, which need not be that of the library that names the toolchain."""
+    known = (job.toolchain.id.partition("-")[2], job.toolchain.details.get("bindings"))
+    return not any(stated and re.match(rf"{re.escape(stated)}(?![0-9])", version) for stated in known)
+
+
 def judge(job: Job, trace: Trace) -> Observation:
     ending = trace.exit
     if trace.unsupported:
         raise Unsupported(trace.unsupported, stage=trace.stage, log=ending.log)
-    if trace.version and not f"{trace.version}.".startswith(job.toolchain.id.partition("-")[2] + "."):
+    if trace.bad_input:
+        raise InputError(trace.bad_input)
+    if trace.version and _was_replaced(job, trace.version):
         raise Blocked(f"{job.toolchain.id} has been replaced by {trace.version}; run again", log=ending.log)
     status: Status = "ok"
     signature = cause = ""
@@ -102,7 +116,7 @@ def judge(job: Job, trace: Trace) -> Observation:
         frames=trace.frames,
         binary=f"{job.toolchain.id}/{trace.frames_size}" if trace.frames else "",
         notes=trace.notes,
-        log=ending.log,
+        log=f"{ending.log}{cause}\n" if status in ("mismatch", "fallback") else ending.log,  # for `match` to find
         gpu_visible=bool(job.target.gpus),
         seconds=ending.seconds,
         cpu_seconds=ending.cpu_seconds,
