@@ -11,7 +11,7 @@ from trtrepro.core.matrix import Cell, plan
 from trtrepro.core.observation import Observation
 from trtrepro.suite.jobs import job_for, observe_cell
 from trtrepro.suite.selection import NO_TOOLCHAIN, select
-from trtrepro.suite.subjects import find_variants
+from trtrepro.suite.subjects import find_variants, with_time_limit
 from trtrepro.system import progress
 
 
@@ -34,9 +34,10 @@ def find_failure(
     toolchains: Sequence[str] = (),
     targets: Sequence[str] = (),
     drivers: Sequence[str] = (),
+    timeout: float | None = None,
 ) -> Failure:
     """The first variant that fails, on the newest toolchain where it does."""
-    variants = find_variants(subject, cases, flags, variant)
+    variants = [with_time_limit(each, timeout) for each in find_variants(subject, cases, flags, variant)]
     selection = select(toolchains, targets, drivers)
     tried = []
     for each in variants:

@@ -11,7 +11,7 @@ import msgspec
 import tomli_w
 
 from trtrepro.core.errors import InputError
-from trtrepro.core.manifest import NAME_PATTERN, Build, Expect, Manifest, ModelSource
+from trtrepro.core.manifest import NAME_PATTERN, Build, Expect, Manifest, ModelSource, Table
 from trtrepro.models.onnx_file import model_from_file
 from trtrepro.suite.cases import MANIFEST
 from trtrepro.suite.evidence import OBSERVED
@@ -62,8 +62,13 @@ def case_from_model(
     notes: str = "",
     links: Sequence[str] = (),
     expect: Sequence[Expect] = (),
+    tables: Mapping[str, Table] = {},
+    beside: Mapping[str, Path] = {},
 ) -> Path:
-    """Copies the model and its external data into a new case, and returns the manifest's path."""
+    """Copies the model and its external data into a new case, and returns the manifest's path.
+
+    `tables` replace the manifest's, such as `run`; `beside` gives the files that they name.
+    """
     folder = free_folder(name, cases_dir)
     variant = model_variant(model, flags)
     file = f"model{model.suffix.lower()}"
@@ -79,8 +84,8 @@ def case_from_model(
         build=Build(flags=variant.flags) if variant.flags else Build(),
         expect=tuple(expect),
     )
-    tables = {key: value for key, value in msgspec.to_builtins(manifest).items() if value}
-    return _create(folder, tomli_w.dumps(tables), files | {file: model})
+    keys = {key: value for key, value in (msgspec.to_builtins(manifest) | msgspec.to_builtins(tables)).items() if value}
+    return _create(folder, tomli_w.dumps(keys), {**beside, **files, file: model})
 
 
 def case_from_issue(name: str, text: str, flags: Sequence[str], cases_dir: Path) -> tuple[Path, list[str]]:
