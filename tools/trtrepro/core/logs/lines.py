@@ -91,7 +91,9 @@ def _margin(log: str) -> re.Pattern[str]:
     shared = _MESSAGE_START.split(min(lines, default=""), maxsplit=1)[0]
     while shared and not (shared[-1] == " " and all(line.startswith(shared) for line in lines)):
         shared = shared[: shared.rfind(" ", 0, -1) + 1]
-    return re.compile(re.escape(shared).replace("0", "[0-9]+") if len(lines) > 2 and re.search("[0:|>]", shared) else "")
+    return re.compile(
+        re.escape(shared).replace("0", "[0-9]+") if len(lines) > 2 and re.search("[0:|>]", shared) else ""
+    )
 
 
 def _wrap_width(log: str) -> int | None:

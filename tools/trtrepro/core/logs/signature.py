@@ -92,7 +92,7 @@ def _condition(code: str) -> str:
 
 def _assertion(text: str, message: str) -> str | None:
     if found := _PARAMETER.search(text):
-        function = re.search(r"::(\w+)(?:::[0-9]+,|: Error Code)", message)
+        function = re.search(r"::(\w+)(?:::[0-9]+,|: Error Code)", f"{found[1]}, {message}")
         return f"Parameter check failed{f' in {function[1]}' if function else ''}: {_condition(found[2])}"
     found = next(filter(None, (pattern.search(text) for pattern in _ASSERTIONS)), None)
     if not found:

@@ -33,7 +33,7 @@ def _typed_flags(text: str, start: int) -> list[str]:
         flag = found[1].replace("\\_", "_")
         if flag.count("(") < flag.count(")"):
             flag = flag.rstrip(").,")
-        typed.append(flag.removesuffix("**").rstrip(".,"))
+        typed.append(flag.rstrip(".,").removesuffix("**"))
         start = found.end()
     return typed
 

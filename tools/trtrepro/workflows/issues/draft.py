@@ -8,6 +8,7 @@ import tomli_w
 
 from trtrepro.core.logs.diagnosis import Diagnosis, diagnose
 from trtrepro.core.logs.lines import plain_text, straightened
+from trtrepro.core.logs.signature import UNSUPPORTED_OPERATOR, split_signature
 from trtrepro.core.manifest import FORMAT
 from trtrepro.workflows.issues.command import find_command
 from trtrepro.workflows.issues.facts import find_gpu, find_model_link, find_threads, find_title
@@ -40,6 +41,9 @@ def _escaped(words: str) -> str:
 
 def pattern_for(diagnosis: Diagnosis) -> str:
     """The words that the cause and its signature share, which leaves out names, sizes and line numbers."""
+    words, operator = split_signature(diagnosis.signature)
+    if words == UNSUPPORTED_OPERATOR and operator and operator.isalnum():
+        return rf"(?:for op:|find plugin:?|check) ?{operator}\b|{operator} \(importFallback"  # each parser's wording
     cause = " ".join(straightened(diagnosis.cause).split())
     pieces = {piece.strip() for part in _PLACEHOLDER.split(diagnosis.signature) for piece in part.split(" failed")}
     spans: list[tuple[int, int]] = []
