@@ -5,6 +5,8 @@ from enum import IntEnum
 import onnx
 from onnx import ModelProto
 
+from trtrepro.workflows.graphs.walk import copy_of
+
 # The C++ core raises its own two errors, and built-in ones for what it did not foresee.
 ONNX_ERRORS = (onnx.checker.ValidationError, onnx.shape_inference.InferenceError, ValueError, RuntimeError, IndexError)
 
@@ -25,3 +27,17 @@ def check(model: ModelProto) -> tuple[Validity, str]:
     except ONNX_ERRORS as error:
         return reached, str(error).strip().partition("\n")[0]
     return Validity.VALID, ""
+
+
+def with_fitting_outputs(model: ModelProto) -> ModelProto:
+    """The model, or a copy whose output dimensions are open if only they keep it from being valid.
+
+    ONNX may infer a wrong size from an unknown one (0, for Attention) and then reject the right one.
+    """
+    if check(model)[0] != Validity.ILL_TYPED:
+        return model
+    loose = copy_of(model)
+    for value in loose.graph.output:
+        for dim in value.type.tensor_type.shape.dim:
+            dim.Clear()
+    return loose if check(loose)[0] == Validity.VALID else model

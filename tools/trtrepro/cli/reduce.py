@@ -1,0 +1,63 @@
+from pathlib import Path
+from typing import Annotated
+
+import typer
+
+from trtrepro.cli import options
+
+
+def command(
+    context: typer.Context,
+    subject: options.Subject,
+    output: Annotated[Path, typer.Option("-o", "--output", metavar="FILE.onnx", help="Where to write the result.")],
+    toolchain: options.Toolchains = None,
+    target: options.Targets = None,
+    driver: options.Drivers = None,
+    variant: options.VariantName = None,
+    cases: options.Cases = None,
+    passes_on: Annotated[
+        str | None, typer.Option("--passes-on", metavar="T", help="A toolchain on which every step must pass.")
+    ] = None,
+    save_case: Annotated[
+        str | None, typer.Option("--save-case", metavar="NAME", help="Also save the result as a new case.")
+    ] = None,
+    timeout: options.Timeout = None,
+    as_json: options.Json = False,
+) -> None:
+    """Make a failing model as small as it can be with the same failure. trtexec flags follow `--`."""
+    from trtrepro.core.errors import InputError
+    from trtrepro.reports.reduction import reduction_json, reduction_text
+    from trtrepro.toolchains.registry import select_toolchains
+    from trtrepro.workflows.failure import find_failure
+    from trtrepro.workflows.new_case import free_folder
+    from trtrepro.workflows.reduce import saved_case
+    from trtrepro.workflows.reduce.reduction import Unfinished, reduce_job
+
+    if output.suffix.lower() != ".onnx" or output.is_dir():
+        raise InputError(f"-o {output}: the result is a binary model; name a file that ends in .onnx")
+    cases_dir = cases[0] if cases else Path("cases")
+    if save_case is not None:
+        free_folder(save_case, cases_dir)
+    passing = select_toolchains([passes_on])[-1] if passes_on else None
+    failure = find_failure(
+        subject,
+        cases=cases or (),
+        flags=options.model_flags(context),
+        variant=variant,
+        toolchains=toolchain or (),
+        targets=target or (),
+        drivers=driver or (),
+        timeout=timeout,
+    )
+    render = reduction_json if as_json else reduction_text
+    try:
+        reduction = reduce_job(failure.job, failure.observation, output, passes_on=passing)
+    except Unfinished as error:
+        print(render(error.reduction, None))
+        if error.interrupted:
+            raise KeyboardInterrupt from None
+        raise
+    case = (
+        None if save_case is None else saved_case.save_case(reduction, save_case, cases_dir, failure.cell.variant.case)
+    )
+    print(render(reduction, case))

@@ -1,0 +1,77 @@
+"""The result of `trtrepro reduce`, for people and as JSON."""
+
+import json
+from pathlib import Path
+
+from trtrepro.core.case import Variant
+from trtrepro.core.manifest import ModelSource
+from trtrepro.core.matrix import Cell
+from trtrepro.reports.messages import one_line
+from trtrepro.suite.describe import rerun_command
+from trtrepro.workflows.reduce.problem import describe
+from trtrepro.workflows.reduce.reduction import Reduction
+
+FORMAT = 1
+
+
+def try_command(reduction: Reduction) -> str:
+    job = reduction.job
+    source = ModelSource(file=str(job.model.path))
+    variant = Variant(case=job.model.path.stem, folder=job.folder, model=source, flags=job.flags, limits=job.limits)
+    return rerun_command(Cell(variant=variant, toolchain=job.toolchain, target=job.target, driver=job.driver))
+
+
+def _input_files(reduction: Reduction) -> dict[str, str]:
+    job = reduction.job
+    return {name: str(job.folder / spec.file) for name, spec in job.run.inputs.items() if spec.file}
+
+
+def reduction_text(reduction: Reduction, case: Path | None) -> str:
+    job = reduction.job
+    before = describe(reduction.original_nodes, reduction.original_bytes)
+    state = "confirmed in a fresh process" if reduction.confirmation else "NOT confirmed: the search was cut short"
+    needs_case = (job.options or job.run.inputs) and not case
+    details: list[tuple[str, str | None]] = [
+        ("failure", f"{reduction.failure} on {job.toolchain.id}, {job.target.name}, {state}"),
+        ("passes on", reduction.passes_on),
+        ("operators", ", ".join(job.model.operators)),
+        ("flags", " ".join(job.flags) or "none needed"),
+        *(("input", f"{name} = {file}") for name, file in _input_files(reduction).items()),
+        ("limit", f"give --timeout {job.limits.seconds:g}" if reduction.failure.status == "timeout" else ""),
+        ("invalid", reduction.complaint and f"as the input was: {reduction.complaint}"),
+        ("note", "`try` takes no inputs or options; --save-case keeps them" if needs_case else ""),
+        ("case", case and str(case)),
+    ]
+    return "\n".join(
+        [
+            f"{job.model.path}: {describe(reduction.nodes, reduction.bytes)} (was {before}; {reduction.builds} builds)",
+            *(f"  {name + ':':11}{one_line(text, 1500)}" for name, text in details if text),
+            f"  {'reproduce:':11}{try_command(reduction)}",
+            "Next: `trtrepro bundle` makes a report of it.",
+        ]
+    )
+
+
+def reduction_json(reduction: Reduction, case: Path | None) -> str:
+    job, failure = reduction.job, reduction.failure
+    fields = {
+        "format": FORMAT,
+        "output": str(job.model.path),
+        "model_sha256": job.model.sha256,
+        "toolchain": job.toolchain.id,
+        "target": job.target.name,
+        "driver": job.driver,
+        "stage": failure.stage,
+        "status": failure.status,
+        "signature": failure.signature,
+        "confirmed": reduction.confirmation is not None,
+        "passes_on": reduction.passes_on,
+        "valid": not reduction.complaint,
+        "operators": job.model.operators,
+        "flags": job.flags,
+        "inputs": _input_files(reduction),
+        "command": try_command(reduction),
+        "case": case and str(case),
+    }
+    sizes = ("nodes", "bytes", "original_nodes", "original_bytes", "builds")
+    return json.dumps(fields | {name: getattr(reduction, name) for name in sizes})

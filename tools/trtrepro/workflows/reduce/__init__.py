@@ -1,0 +1,1 @@
+"""Making a failing model as small as it can be with the same failure."""

@@ -1,0 +1,100 @@
+"""A model and its flags, as passes see and propose them."""
+
+import math
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+from functools import cached_property
+from typing import NamedTuple
+
+from onnx import ModelProto, TensorProto
+
+from trtrepro.core.flags import Profile, interpret_flags, with_profiles
+from trtrepro.models.external_data import least_bytes
+from trtrepro.workflows.graphs.facts import Facts, complete_profiles
+from trtrepro.workflows.graphs.types import is_dynamic, shape_of, static_shape
+from trtrepro.workflows.graphs.validity import with_fitting_outputs
+from trtrepro.workflows.graphs.walk import all_nodes, all_tensors
+from trtrepro.workflows.graphs.weights import is_on_disk, weight_bytes
+
+
+class Size(NamedTuple):
+    """Candidates are ordered by these fields, and only a smaller one is tried, so that a reduction ends."""
+
+    functions: int
+    operations: int  # the nodes other than Identity, which a cut inside a body may have to add
+    nodes: int
+    dynamic_dims: int
+    flags: int
+    weight_bytes: int
+    input_elements: int
+    varied_weights: int
+    graph_bytes: int
+
+
+def is_plain(tensor: TensorProto) -> bool:
+    """Whether all of its values are known to be the same."""
+    count, data = math.prod(tensor.dims), tensor.raw_data
+    if count <= 1 or is_on_disk(tensor) or not data:
+        return count <= 1
+    width = max(len(data) // count, 1)
+    return data == data[:width] * (len(data) // width)
+
+
+@dataclass(frozen=True, eq=False)
+class Candidate:
+    model: ModelProto  # never changed once it is here
+    flags: tuple[str, ...]
+    resized: bool = False  # its sizes are not those of the candidate that it was made from
+
+    @cached_property
+    def profiles(self) -> list[Profile]:
+        return complete_profiles(self.model, interpret_flags(self.flags).profiles)
+
+    @cached_property
+    def facts(self) -> Facts:
+        return Facts(self.model, self.profiles)
+
+    @cached_property
+    def size(self) -> Size:
+        nodes, inputs = all_nodes(self.model), self.model.graph.input
+        shapes = [static_shape(value.type) or () for value in inputs]
+        shapes += [dims for profile in self.profiles for bounds in profile.values() for dims in bounds]
+        return Size(
+            functions=len(self.model.functions),
+            operations=sum(node.op_type != "Identity" for node in nodes),
+            nodes=len(nodes),
+            dynamic_dims=sum((shape_of(value.type) or ()).count(None) for value in inputs),
+            flags=len(self.flags),
+            weight_bytes=weight_bytes(self.model),
+            input_elements=sum(map(math.prod, shapes)),
+            varied_weights=sum(not is_plain(tensor) for tensor in all_tensors(self.model)),
+            graph_bytes=self.model.ByteSize(),
+        )
+
+    @property
+    def stored_bytes(self) -> int:
+        return int(self.model.ByteSize()) + sum(map(least_bytes, filter(is_on_disk, all_tensors(self.model))))
+
+    def rewired(self, model: ModelProto) -> "Candidate":
+        """An edit of this model in which some of its tensors may have become inputs."""
+        dynamic = [value.name for value in model.graph.input if is_dynamic(value.type) and value.name in self.facts]
+        profiles = [
+            {name: profile.get(name) or self.facts.bounds(name, number) for name in dynamic}
+            for number, profile in enumerate(self.profiles)
+        ]
+        return self.reshaped(model, profiles)
+
+    def reshaped(self, model: ModelProto, profiles: Sequence[Profile]) -> "Candidate":
+        """An edit of this model with other profiles for its dynamic inputs."""
+        model = with_fitting_outputs(model)
+        given = interpret_flags(self.flags).profiles or ({},)
+        # The entry of a static input gives the values of a shape tensor.
+        static = {value.name for value in model.graph.input if not is_dynamic(value.type)} - set(self.profiles[0])
+        kept = {name: bounds for name, bounds in given[0].items() if name in static}
+        if not any(given) and list(profiles) == complete_profiles(model, ()):
+            return Candidate(model, self.flags)
+        return Candidate(model, with_profiles(self.flags, [kept | p for p in complete_profiles(model, profiles)]))
+
+
+Edit = Callable[[], Candidate]
+Pass = Callable[[Candidate], list[Edit]]

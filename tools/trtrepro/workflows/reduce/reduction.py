@@ -1,0 +1,169 @@
+"""A failing job in, the smallest job with the same failure out."""
+
+import shutil
+import signal
+import threading
+from collections.abc import Iterator
+from contextlib import contextmanager
+from pathlib import Path
+
+from msgspec import Struct
+
+from trtrepro.core.errors import Blocked, InputError, TrtReproError
+from trtrepro.core.flags import PLUGIN_FLAGS, split_flag, with_profiles
+from trtrepro.core.job import Job, Toolchain
+from trtrepro.core.observation import Observation
+from trtrepro.models.onnx_file import model_from_file
+from trtrepro.runner.arrays import with_stored_shapes
+from trtrepro.runner.shapes import complete_shapes
+from trtrepro.runner.workspace import case_file
+from trtrepro.system import progress
+from trtrepro.system.files import replacing
+from trtrepro.system.scratch import scratch_folder
+from trtrepro.workflows.graphs.validity import Validity
+from trtrepro.workflows.graphs.walk import all_nodes, constant_names, keep_only, make_names_unique
+from trtrepro.workflows.graphs.weights import WeightStore, save_model
+from trtrepro.workflows.reduce.candidate import Candidate
+from trtrepro.workflows.reduce.problem import Problem, describe
+from trtrepro.workflows.reduce.search import search
+from trtrepro.workflows.reduce.trials import Trials
+
+_FIRST_IR_WITH_FREE_INITIALIZERS = 4
+
+
+class Reduction(Struct, frozen=True, kw_only=True):
+    job: Job  # of the model that was written, with the flags and inputs that it needs
+    failure: Observation  # of the original
+    passes_on: str | None
+    confirmation: Observation | None  # from a fresh process; None only in `Unfinished`
+    nodes: int
+    bytes: int
+    original_nodes: int
+    original_bytes: int
+    builds: int
+    complaint: str  # of `onnx.checker`, if the input was not valid and neither is the result
+
+
+class Unfinished(TrtReproError):
+    """The search was cut short by a signal or a fault of the machine. Its best result has been written."""
+
+    def __init__(self, reduction: Reduction, reason: BaseException) -> None:
+        self.reduction = reduction
+        self.interrupted = isinstance(reason, KeyboardInterrupt)
+        why = "interrupted" if self.interrupted else reason
+        super().__init__(f"{why}; the best result so far is in {reduction.job.model.path}: reduce it to go on")
+
+
+@contextmanager
+def _termination_as_interrupt() -> Iterator[None]:
+    if threading.current_thread() is not threading.main_thread():
+        yield
+        return
+    previous = signal.signal(signal.SIGTERM, signal.default_int_handler)
+    try:
+        yield
+    finally:
+        signal.signal(signal.SIGTERM, previous)
+
+
+def _refuse_unfit(job: Job, failure: Observation, output: Path) -> None:
+    if job.model.kind != "onnx":
+        raise InputError(f"{job.model.path} is a script, and only ONNX can be reduced; export it and reduce that")
+    if failure.status == "slow":
+        raise InputError("`slow` compares two variants, so one model cannot be reduced for it")
+    inputs = [job.model.path, *(job.model.path.parent / name for name in job.model.external)]
+    for path in (output, output.with_name(output.name + ".data")):
+        if path.exists() and any(map(path.samefile, inputs)):
+            raise InputError(f"{path} belongs to the input, which is never overwritten; give another name to -o")
+
+
+def _anchored(job: Job, flag: str) -> str:
+    """The result is not in the case's folder, from which a plugin's path starts."""
+    name, value = split_flag(flag)
+    return f"--{name}={case_file(job, value)}" if name in PLUGIN_FLAGS and value else flag
+
+
+def _first_candidate(job: Job, store: WeightStore) -> Candidate:
+    model = store.load(job.model.path)
+    make_names_unique(model)
+    # Old exporters list each weight as an input too. TensorRT treats it as a constant, and so do the passes.
+    constants = constant_names(model.graph)
+    keep_only(model.graph.input, lambda value: value.name not in constants)
+    model.ir_version = max(model.ir_version, _FIRST_IR_WITH_FREE_INITIALIZERS)
+    flags = tuple(_anchored(job, flag) for flag in job.flags)
+    if any(spec.shape is not None or spec.file for spec in job.run.inputs.values()):
+        flags = with_profiles(flags, complete_shapes(job.model, job.flags, with_stored_shapes(job).run).profiles)
+    return Candidate(model, flags)
+
+
+def _check_premises(trials: Trials, first: Candidate, passes_on: Toolchain | None) -> None:
+    has_stored_outputs = any(spec.file for spec in trials.original.run.outputs.values())
+    if trials.failure.status == "mismatch" and has_stored_outputs and not trials.still_fails(first, first):
+        raise InputError(
+            "the outputs differ from the case's stored ones but not from ONNX Runtime's, "
+            "so an edited model has no reference; check the stored outputs, or `trtrepro bundle` the case whole"
+        )
+    if passes_on:
+        trials.require_pass(passes_on)
+
+
+def _confirm(problem: Problem, trials: Trials, draft: Path) -> Observation:
+    """Builds the very file that will be handed over. If it does not fail, steps back ever further towards the input."""
+    step = 1
+    while True:
+        save_model(problem.best.model, draft)
+        with progress.working("Confirming the result in a fresh process"):
+            if seen := trials.observe(problem.best, model_from_file(draft), fresh=True):
+                return seen
+        if len(problem.history) == 1:
+            raise TrtReproError("the failure did not repeat in a fresh process, so it is flaky; nothing was written")
+        progress.say("It did not fail in the same way there; going back to a larger model")
+        problem.step_back(step)
+        step *= 2
+
+
+def _publish(draft: Path, output: Path) -> None:
+    for name in (*model_from_file(draft).external, draft.name):
+        with replacing(output.with_name(name)) as temporary:
+            shutil.move(draft.with_name(name), temporary)
+
+
+def _result(problem: Problem, trials: Trials, output: Path, seen: Observation | None) -> Reduction:
+    best, first, model = problem.best, problem.history[0], model_from_file(output)
+    return Reduction(
+        job=trials.job_for(trials.original, best, model, output.with_suffix(".inputs")),
+        failure=trials.failure,
+        passes_on=trials.passing and trials.passing.toolchain.id,
+        confirmation=seen,
+        nodes=len(all_nodes(best.model)),
+        bytes=sum(output.with_name(name).stat().st_size for name in (output.name, *model.external)),
+        original_nodes=len(all_nodes(first.model)),
+        original_bytes=first.stored_bytes,
+        builds=problem.builds,
+        complaint=problem.complaint,
+    )
+
+
+def reduce_job(job: Job, failure: Observation, output: Path, *, passes_on: Toolchain | None = None) -> Reduction:
+    """Writes to `output` a model that was seen to fail as `failure` in a fresh process, and passes on `passes_on`."""
+    _refuse_unfit(job, failure, output)
+    with _termination_as_interrupt(), scratch_folder() as folder:
+        store = WeightStore(folder)
+        first = _first_candidate(job, store)
+        trials = Trials(job, failure, first, store)
+        problem = Problem(first, trials.still_fails)
+        _check_premises(trials, first, passes_on)
+        if problem.validity < Validity.VALID:
+            progress.say(f"The input is not valid ONNX, so no step is held to more than it is: {problem.complaint}")
+        draft = folder / "result" / output.name
+        try:
+            with progress.working(f"Reducing {describe(len(all_nodes(first.model)), first.stored_bytes)}"):
+                search(problem, failure)
+            seen = _confirm(problem, trials, draft)
+        except (KeyboardInterrupt, Blocked) as reason:
+            if problem.best is first:
+                raise
+            save_model(problem.best.model, output)
+            raise Unfinished(_result(problem, trials, output, None), reason) from None
+        _publish(draft, output)
+        return _result(problem, trials, output, seen)

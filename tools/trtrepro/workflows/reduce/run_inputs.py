@@ -1,0 +1,93 @@
+"""What each candidate is fed: the case's own inputs where they still fit, and real values for a mismatch."""
+
+import math
+from collections.abc import Callable, Mapping
+from pathlib import Path
+from weakref import WeakKeyDictionary
+
+import numpy as np
+from msgspec.structs import replace
+
+from trtrepro.core.errors import Unsupported
+from trtrepro.core.inputs import Array
+from trtrepro.core.job import Job
+from trtrepro.core.manifest import Input
+from trtrepro.core.observation import Observation
+from trtrepro.core.words import is_before
+from trtrepro.runner.arrays import make_inputs
+from trtrepro.runner.reference import reference_outputs
+from trtrepro.system.files import replacing
+from trtrepro.workflows.graphs.pruning import prune
+from trtrepro.workflows.graphs.types import shape_of
+from trtrepro.workflows.graphs.walk import copy_of, scopes
+from trtrepro.workflows.graphs.weights import read_tensor
+from trtrepro.workflows.reduce.candidate import Candidate
+
+
+def _fitted(array: Array, candidate: Candidate, name: str) -> Array:
+    """The array's first values, in the nearest shape that the input allows."""
+    declared = next(shape_of(value.type) for value in candidate.model.graph.input if value.name == name)
+    if declared is None or len(declared) != array.ndim:
+        return array
+    low, _, high = candidate.profiles[0].get(name, (array.shape,) * 3)
+    limits = zip(declared, array.shape, low, high, strict=True)
+    shape = [min(max(size, least), most) if fixed is None else fixed for fixed, size, least, most in limits]
+    return np.resize(array.ravel()[: math.prod(shape)], shape) if tuple(shape) != array.shape else array
+
+
+def _stored(job: Job, arrays: Mapping[str, Array], folder: Path) -> Job:
+    inputs = {}
+    for number, (name, array) in enumerate(arrays.items()):
+        with replacing(folder / f"{number}.npy") as temporary, temporary.open("wb") as file:
+            np.save(file, array)
+        inputs[name] = Input(file=f"{folder.name}/{number}.npy")
+    return replace(job, folder=folder.absolute().parent, run=replace(job.run, inputs=inputs))
+
+
+class RunInputs:
+    def __init__(self, job: Job, failure: Observation, first: Candidate) -> None:
+        self._original, self._first = job, first
+        self._runs = not is_before(failure.stage, "run")
+        self._values: WeakKeyDictionary[Candidate, dict[str, Array]] = WeakKeyDictionary()
+        if failure.status == "mismatch":
+            self._values[first] = make_inputs(job)
+
+    def derive(self, candidate: Candidate, parent: Candidate, job_for: Callable[[Candidate], Job]) -> None:
+        """For a mismatch, gives each new input the value that its tensor had in `parent`."""
+        if parent not in self._values:
+            return
+        names = [value.name for value in candidate.model.graph.input]
+        weights = {tensor.name: tensor for graph in scopes(parent.model) for tensor in graph.initializer}
+        values = self._values[parent] | {name: read_tensor(weights[name]) for name in names if name in weights}
+        computed = {name for node in parent.model.graph.node for name in node.output}
+        if wanted := [name for name in names if name in computed]:
+            model = copy_of(parent.model)
+            del model.graph.output[:]
+            for name in wanted:
+                model.graph.output.add(name=name).type.tensor_type.elem_type = parent.facts.type(
+                    name
+                ).tensor_type.elem_type
+            prune(model)
+            feeds = {value.name: values[value.name] for value in model.graph.input if value.name in values}
+            if len(feeds) < len(model.graph.input):
+                raise Unsupported("an input has no stored value")
+            values |= reference_outputs(job_for(Candidate(model, ())), feeds)
+        self._values[candidate] = {name: _fitted(values[name], candidate, name) for name in names if name in values}
+
+    def applied(self, job: Job, candidate: Candidate, folder: Path) -> Job:
+        """`job`, which has the candidate's model, with its inputs. Any files that they need go in `folder`."""
+        names = {tensor.name for tensor in job.model.outputs}
+        # Stored outputs are those of the original, so ONNX Runtime becomes the reference.
+        outputs = {name: replace(spec, file=None) for name, spec in self._original.run.outputs.items() if name in names}
+        job = replace(job, run=replace(job.run, outputs=outputs, slow=None))
+        if candidate in self._values:
+            return _stored(job, self._values[candidate], folder)
+        inputs = {}
+        for tensor in job.model.inputs:
+            spec = self._original.run.inputs.get(tensor.name, Input())
+            same_profile = candidate.profiles[0].get(tensor.name) == self._first.profiles[0].get(tensor.name)
+            if tensor not in self._original.model.inputs or not same_profile:
+                spec = Input(range=spec.range)
+            if spec.values or (self._runs and spec != Input()):  # a build reads only the values of shape tensors
+                inputs[tensor.name] = spec
+        return replace(job, run=replace(job.run, inputs=inputs))

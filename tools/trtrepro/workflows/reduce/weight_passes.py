@@ -1,0 +1,74 @@
+"""Passes that propose fewer and plainer weights, fewer flags and fewer annotations."""
+
+import math
+from collections.abc import Sequence
+from functools import partial
+
+import numpy as np
+from onnx import TensorProto
+
+from trtrepro.core.flags import SHAPE_FLAGS, split_flag, with_profiles
+from trtrepro.models.external_data import least_bytes
+from trtrepro.workflows.graphs.pruning import strip_annotations
+from trtrepro.workflows.graphs.walk import all_graphs, all_tensors, copy_of, scopes
+from trtrepro.workflows.graphs.weights import write_tensor
+from trtrepro.workflows.reduce import surgery
+from trtrepro.workflows.reduce.candidate import Candidate, Edit, is_plain
+from trtrepro.workflows.reduce.node_passes import chunks, edit
+
+# A smaller constant is cheap to keep, and as an input it would send the compiler down another path.
+_INPUT_ELEMENTS = 64
+_FILLED_BYTES = 64 * 2**20  # filled tensors are held in memory
+
+
+def _groups(count: int) -> list[range]:
+    return [range(count), *chunks(count)] if count else []
+
+
+def weights_to_inputs(best: Candidate) -> list[Edit]:
+    tensors = [tensor for graph in scopes(best.model) for tensor in graph.initializer]
+    names = [tensor.name for tensor in tensors if math.prod(tensor.dims) > _INPUT_ELEMENTS]
+    return [edit(best, surgery.weights_as_inputs, names[run.start : run.stop]) for run in _groups(len(names))]
+
+
+def _filled(best: Candidate, positions: Sequence[int], value: int) -> Candidate:
+    model = copy_of(best.model)
+    tensors = all_tensors(model)
+    for position in positions:
+        write_tensor(tensors[position], np.full(tuple(tensors[position].dims), value, np.int8))
+    return Candidate(model, best.flags)
+
+
+def plain_weights(best: Candidate) -> list[Edit]:
+    """Ones, else zeros. Vectors of INT64 are left alone: they are shapes and axes, not weights."""
+    tensors = all_tensors(best.model)
+    varied = [
+        position
+        for position, tensor in enumerate(tensors)
+        if not is_plain(tensor)
+        and tensor.data_type != TensorProto.STRING
+        and (tensor.data_type != TensorProto.INT64 or len(tensor.dims) > 1)
+    ]
+    groups = [varied[run.start : run.stop] for run in _groups(len(varied))]
+    groups = [group for group in groups if sum(least_bytes(tensors[position]) for position in group) <= _FILLED_BYTES]
+    return [partial(_filled, best, group, value) for group in groups for value in (1, 0)]
+
+
+def drop_flags(best: Candidate) -> list[Edit]:
+    """All of them, then the shape flags together, then the others one by one."""
+    others = [flag for flag in best.flags if split_flag(flag)[0] not in (*SHAPE_FLAGS, "profile")]
+    choices = [(), with_profiles(best.flags, ())]
+    choices += [tuple(flag for flag in best.flags if flag != dropped) for dropped in others]
+    return [partial(Candidate, best.model, flags) for flags in choices]
+
+
+def _stripped(best: Candidate, *, value_info: bool) -> Candidate:
+    model = copy_of(best.model)
+    strip_annotations(model)
+    for graph in all_graphs(model) if value_info else ():
+        graph.ClearField("value_info")
+    return Candidate(model, best.flags)
+
+
+def drop_annotations(best: Candidate) -> list[Edit]:
+    return [partial(_stripped, best, value_info=value_info) for value_info in (True, False)]
