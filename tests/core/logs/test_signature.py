@@ -31,8 +31,20 @@ SAME = {
     "Unsupported operator [Foo]": [
         parse_error("Foo", "No importer registered for op: Foo"),
         parse_error("Foo", "false", "checkFoo"),
+        parse_error("Foo", "Op type Foo is not supported in TensorRT-RTX."),
         parse_error("Foo", "Assertion failed: creator: Plugin not found, are the plugin name and version correct?"),
         "[E] [TRT] 3: getPluginCreator could not find plugin: Foo version: 1",
+    ],
+    "Assertion antialias == 0 failed: No antialiasing [Resize]": [
+        parse_error("Resize", f'{opening}(antialias == 0) && "No antialiasing."')
+        for opening in ("", "Assertion failed: ")
+    ],
+    "Error during shape inference (move): expected shape [...] but got [...]": [
+        error(
+            f"[shape.cpp:1: f] \nError during shape inference of\n{name} : f32[2, 3] = move(a), name=b\nError is:\n"
+            f"In op '{name}(u_pw:move)', expected shape [2,3] but got [2,1] In f at /_src/a.cpp:2"
+        )
+        for name in NAMES
     ],
     "Unsupported operator [Bar]": [parse_error("Bar", "false", "checkBar")],
     "Assertion !layerImpls.empty() failed: <name> has no runners that implement it [NonZero]": [

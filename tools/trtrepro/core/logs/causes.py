@@ -79,7 +79,8 @@ _COMPILER_WORDS = re.compile(
     r"|\[(?:ONNXRuntimeError\]|Error thrown at |(?<=^\[)[0-9]{1,2}\] (?:[A-Z][a-z]|false))|\] false$"
     r"|Cuda (?:failure|Error in )|CUDA error: |Parameter check failed|No importer registered for op: \w+$"
     r"|Assertion (?:failed: |Error in |[^`'].{0,300} failed\.)|Skipping tactic \S+ due to (?:exception|Myelin)"
-    r"|Could not find any implementation for node|-- assertion failed|nvrtc: error|Unsupported operator: \w+::"
+    r"|Could not find any implementation for node|-- assertion failed|nvrtc: error|"
+    r"^Unsupported ONNX data type|Unsupported operator: \w+::"
 )
 HEAP_DAMAGE = re.compile(r"(?:free|malloc|realloc|munmap_chunk|malloc_consolidate)\(\): |double free|corrupted (?:s|d)")
 _SIGNALS = {

@@ -26,7 +26,7 @@ OPENING = re.compile(
          | In\ node\ -?[0-9] | \[[0-9]{{1,2}}\]\ (?:[A-Z][a-z]|false) | Assertion\ failed: | Parameter\ check\ failed
          | \[ONNXRuntimeError\] | terminate\ called | Traceback\ \(most | Cuda\ failure
          | (?:[a-z_][\w.]{{0,100}}\.)?(?:[A-Z]\w{{0,60}})?(?:Error|Exception)(?::\ |(?<=\w{{9}})$)
-         | onnxruntime\.capi\.
+         | onnxruntime\.capi\. | Unsupported\ ONNX\ data\ type
     )""",
     re.VERBOSE,
 )
@@ -133,6 +133,8 @@ def find_messages(log: str) -> list[Message]:
             line = _unbury(line)
         if line and start < len(log):
             message, done = _message(log, line, layout)
+            if messages and is_parser_heading(messages[-1].text) and message.text.startswith("["):
+                message = message._replace(prefix="[E]", level="error")
             messages.append(message)
             if is_parser_heading(message.text):
                 pending.append(done)

@@ -3,7 +3,7 @@
 import re
 
 NAME = "<name>"
-_TYPE = r"(?:u?int|fp|bf|float|bfloat|[fibu]|sm_?)[0-9]{1,3}(?:e[0-9]m[0-9]\w*|_t)?"
+_TYPE = r"(?:u?int|fp|bf|float|bfloat|[fibu]|sm_?)[0-9]{1,3}(?:_?e[0-9]m[0-9]\w*|_t)?|e[0-9]m[0-9]"
 _LISTED_TYPE = rf"(?:{_TYPE}|float|half|bool)"
 _ADVICE = re.compile(
     r"(?:[.!?;,] +\(?|\. ?(?=Please))(?:[Pp]lease|See|You (?:might|may|can|should)|Alternative|Try|Consider|Make sure|"
@@ -16,13 +16,14 @@ _REWRITES = tuple(
         (r"https?://\S+", ""),
         # Myelin prints the operation with its operands, layouts and weights.
         (r"\b[0-9]+: ([a-z_]+): [^|]{1,400}?[-_']\((\w+)\[[0-9?,]*\]\[.*", r"\1 (\2)"),
+        (r"(shape inference) of .*? Error is: In op '[^']*?(?:\((?:\w+:)?(\w+)\))?',", r"\1 (\2):"),
         (r"\{?ForeignNode\[.*?(?:\]\}|$)", "{ForeignNode}"),
         (r"\(Unnamed \w+[*_] \w+\)(?: \[\w+\]\w*)?|\[[A-Z_]+\]-\[[^\]]*\]-\[[^\]]*\]\w*", NAME),
         (r"PWN\((?:[^()]|\([^()]*\))*\)+", NAME),
         (rf"{NAME}:(?=[a-z])", f"{NAME}: "),
         (r" Instruction: .*", ""),
         (r"\b0x[0-9a-fA-F]+\b", "N"),
-        (r"(?<![\w>])(?<![Nn]ode )(?<!parameter )[\[({](?![)a-z])[0-9?.e+ ,x-]*[\])}]", "[...]"),
+        (r"(?<![\w>])(?<![Nn]ode )(?<!parameter )(?<!constant )[\[({](?![)a-z])[0-9?.e+ ,x-]*[\])}]", "[...]"),
         (r"\[\(# .*\]|\(# [0-9].*\)", "[...]"),
         (r"\b[0-9]+(?:x-?[0-9]+)+\b", "[...]"),
         (rf"(?i)\b{_LISTED_TYPE}(?:, {_LISTED_TYPE})+,? or {_LISTED_TYPE}\b", "<types>"),
@@ -36,7 +37,7 @@ _VOCABULARY = re.compile(
 _QUOTED = re.compile(r"""(?<!\w)(?:"[^"]{0,400}"|'[^']{0,400}'|`[^`']{0,400}[`'])(?!\w)""")
 _TOKEN = re.compile(r"[\w/\\](?:[\w/\\.:@#$%~-]*[\w/])?")
 _KEPT = re.compile(
-    rf"(?i:{_TYPE})|[0-9]-?[Dd]|[A-Za-z]+(?:-[A-Za-z]+)*|(?:[A-Z]{{2,}}[0-9]*_)+[A-Z]{{2,}}[0-9]*|k[A-Z][A-Z0-9_]+"
+    rf"(?i:{_TYPE})|[0-9]-?[Dd]|[A-Za-z]+(?:-[A-Za-z]+)*|(?:[A-Z]{{2,}}[0-9]*_)+[A-Z]+[0-9]*|k[A-Z][A-Z0-9_]+"
     r"|TRT-[0-9]+|(?:aten|prim|std|nvinfer1|torch|trt)(?:::|\.)[\w:.]+|I[A-Z]\w+::\w+|Q/DQ|I/O|and/or|inputs?/outputs?"
     r"|(?:function|node)/op|e\.g|i\.e|\w+\.(?:so[.0-9]*|dll)"
 )
@@ -53,7 +54,7 @@ _PLACES = tuple(
         rf"(\b(?:{_NAMED_THING}):? )(?:N\b|{_NOT_A_NAME}[A-Za-z]+"
         r"(?= (?:is|has|must|was|cannot|can|does|should|not)\b|[:.,](?: |$)|$))",
         r"(\b(?:quantized by|named|[Nn]ame:|for (?:input|output|tensor):|Invalid Node -) ?)[A-Za-z]+\b",
-        rf"(\b(?:{_NAMED_THING}|parameter):? \()[A-Za-z]*(?=\))",
+        rf"(\b(?:{_NAMED_THING}|parameter|constant):? \()[A-Za-z]*(?=\))",
         r"(^|<name>: )(?!\w*(?:Error|Exception)\b)[A-Za-z]+(?=: )",
     )
 )
@@ -82,6 +83,7 @@ def without_noise(sentence: str) -> str:
         text = pattern.sub(replacement, text)
     text = _QUOTED.sub(lambda found: found[0] if _is_vocabulary(found) else NAME, text)
     text = _TOKEN.sub(_token, text).replace("-N", "N")
+    text = re.sub(r"\[N(?:, ?N)*\]", "[...]", text)
     for pattern in _PLACES:
         text = pattern.sub(rf"\1{NAME}", text)
     return " ".join(_SEVERAL.sub(NAME, text).split()).removeprefix(f"{NAME}: ").strip(" .!:")

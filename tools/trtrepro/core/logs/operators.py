@@ -18,6 +18,11 @@ _MAX_SUFFIXES = 4
 def parsed_operator(messages: Sequence[Message], cause: Message) -> str | None:
     """The operator of the node that the ONNX parser was importing."""
     before = [message for message in messages if message.start <= cause.start][-_CONTEXT:]
+    # For a node in an If or Loop, the lines before name the outer node, and only the parser's summary names this one.
+    after = [message for message in messages if message.start > cause.start][:_CONTEXT]
+    before += [message for message in after if "and operator: " in message.text and cause.text[-40:] in message.text][
+        :1
+    ]
     for pattern in (_IN_MESSAGE, _IMPORTER):
         for message in reversed(before):
             if found := pattern.search(message.text, 0, 2000):

@@ -33,15 +33,15 @@ _WRAPPERS = (
 _WRAPPING = re.compile(f"(?:(?:{'|'.join(_WRAPPERS)}) ?)*")
 _ORT_NODE = re.compile(r"Non-zero status code returned while running (\S+) node\. Name:'.*?' Status Message: ")
 _NO_IMPORTER = re.compile(
-    r"(?:No importer registered for op:|[Cc](?:ould not|annot) find plugin:?|Unsupported operator:) (\w+(?:::\w+)?)"
-    r"|Plugin not found, are the|^false$"
+    r"(?:No importer registered for op:|[Cc](?:ould not|annot) find plugin:?|Unsupported operator:"
+    r"|Op type(?= \S+ is not supported)) (\w+(?:::\w+)?)|Plugin not found, are the|^false$"
 )
 _PARAMETER = re.compile(r"Parameter check failed(?: at: (\S+))?, condition: (.*?)(?:\.(?: (.*))?)?$")
 _ASSERTIONS = tuple(
     re.compile(pattern)
     for pattern in (
         r"\bD?CHECK\w*\((.*?)\) failed[.:]?(.*)",
-        r"Assertion failed: (.*?) ?&& ?\"(.*?)(?:\"\)?(?: |$)|$)",
+        r"(?:Assertion failed: |^(?!.*Assertion ))(.*?) ?&& ?\"(.*?)(?:\"\)?(?: |$)|$)",
         r"Assertion failed: (.*?)(?:(?<!:): (.*))?$",
         r"Assertion Error in [\w:]+: [0-9]+ \((.*)\)()",
         r"Assertion [`'\u2018]?(.*?)(?: && \"(.*?)\")?[`'\u2019]? failed\.?(?(2)|(.*))",
