@@ -35,6 +35,11 @@ class Journal:
         self.write(**facts)
         os._exit(0)
 
+    def fail(self, error: Exception, **facts: Any) -> NoReturn:
+        """Ends the job with the exception that the compiler has just raised."""
+        traceback.print_exc()
+        self.end(status="error", cause="{}: {}".format(type(error).__name__, error), **facts)
+
 
 def run_job(path: str, work: Callable[[Job, Journal], None]) -> NoReturn:
     """The job is ok if `work` returns. An exception that it does not handle is our fault, not the compiler's."""

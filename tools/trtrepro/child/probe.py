@@ -14,7 +14,7 @@ import re
 import shutil
 import sys
 import uuid
-from typing import Any, Dict, List, Optional
+from typing import Any, Callable, Dict, List, Optional
 
 Answer = Dict[str, Any]
 
@@ -36,7 +36,7 @@ def locate(*modules: str) -> Answer:
 
 def describe(name: str) -> Answer:
     module = importlib.import_module(name)
-    answer = {"version": str(module.__version__), "details": details(module), "files": [module.__file__]}
+    answer: Answer = {"version": str(module.__version__), "details": details(module), "files": [module.__file__]}
     if name == "onnxruntime":
         plugin = ["NvTensorRTRTXExecutionProvider"] if origin_of(RTX_PROVIDER_PACKAGE) else []
         answer["providers"] = sorted(set(module.get_available_providers() + plugin))
@@ -116,7 +116,12 @@ def cuda_device(cuda: ctypes.CDLL, ordinal: int) -> Answer:
     return {"uuid": str(uuid.UUID(bytes=identifier.raw)), "name": name.value.decode(), "sm": sm}
 
 
-QUESTIONS = {"locate": locate, "describe": describe, "linked-library": linked_library, "cuda-devices": cuda_devices}
+QUESTIONS: Dict[str, Callable[..., Answer]] = {
+    "locate": locate,
+    "describe": describe,
+    "linked-library": linked_library,
+    "cuda-devices": cuda_devices,
+}
 
 
 def main(answer_file: str, question: str, *arguments: str) -> None:

@@ -1,10 +1,15 @@
 """Applies trtexec's flags to a builder configuration, on TensorRT 6 to 11 and TensorRT-RTX."""
 
-from typing import Any, Dict, List, Optional
+from typing import Dict, List, Optional
 
 from journal import Job, Journal
+from trt_module import always_strongly_typed, is_rtx, major_version, member_name, trt
+from trt_types import sizes
+
+Bounds = Dict[str, List[List[int]]]  # min, opt and max by input
 
 INVENTED_DIMENSION = 2
+_WORKSPACE_BYTES = 2**30  # before 8.4 the API's default is none at all, which fails most builds
 _BUILDER_FLAGS = {
     "refit": "REFIT",
     "directIO": "DIRECT_IO",
@@ -23,24 +28,20 @@ _ENUM_OPTIONS = {
 }
 
 
-def major_version(trt: Any) -> int:
-    return int(trt.__version__.split(".")[0])
+def inputs_of(network: "trt.INetworkDefinition") -> List["trt.ITensor"]:
+    return [network.get_input(index) for index in range(network.num_inputs)]
 
 
-def always_strongly_typed(trt: Any) -> bool:
-    return bool(trt.__name__ == "tensorrt_rtx" or major_version(trt) >= 11)
-
-
-def _set_flag(trt: Any, config: Any, name: str) -> bool:
+def _set_flag(config: "trt.IBuilderConfig", name: str) -> bool:
     if hasattr(trt.BuilderFlag, name):
         config.set_flag(getattr(trt.BuilderFlag, name))
     return hasattr(trt.BuilderFlag, name)
 
 
-def _set_tactic_sources(trt: Any, config: Any, changes: str) -> bool:
+def _set_tactic_sources(config: "trt.IBuilderConfig", changes: str) -> bool:
     sources = config.get_tactic_sources()
     for change in changes.upper().replace("CUBLASLT", "CUBLAS_LT").split(","):
-        if not hasattr(trt.TacticSource, change[1:]):
+        if not change.startswith(("+", "-")) or not hasattr(trt.TacticSource, change[1:]):
             return False
         bit = 1 << int(getattr(trt.TacticSource, change[1:]))
         sources = sources | bit if change[0] == "+" else sources & ~bit
@@ -48,16 +49,16 @@ def _set_tactic_sources(trt: Any, config: Any, changes: str) -> bool:
     return True
 
 
-def _apply_option(trt: Any, config: Any, name: str, value: Optional[str]) -> bool:
+def _apply_option(config: "trt.IBuilderConfig", name: str, value: Optional[str]) -> bool:
     flag = name if value is None else name + "=" + value
     if flag in _BUILDER_FLAGS:
-        return _set_flag(trt, config, _BUILDER_FLAGS[flag])
+        return _set_flag(config, _BUILDER_FLAGS[flag])
     if name == "noTF32":
         if hasattr(trt.BuilderFlag, "TF32"):
             config.clear_flag(trt.BuilderFlag.TF32)
         return True
     if name == "tacticSources" and value and hasattr(trt, "TacticSource"):
-        return _set_tactic_sources(trt, config, value)
+        return _set_tactic_sources(config, value)
     if name == "maxAuxStreams" and value and value.isdigit() and hasattr(config, "max_aux_streams"):
         config.max_aux_streams = int(value)
         return True
@@ -70,83 +71,116 @@ def _apply_option(trt: Any, config: Any, name: str, value: Optional[str]) -> boo
     return False
 
 
-def _invent_int8_ranges(network: Any) -> None:
+def _invent_int8_ranges(network: "trt.INetworkDefinition") -> None:
     """What trtexec does for --int8 with neither a calibration cache nor Q/DQ layers."""
     layers = [network.get_layer(index) for index in range(network.num_layers)]
-    if any(layer.type.name in ("QUANTIZE", "DEQUANTIZE") for layer in layers):
+    if any(member_name(layer.type) in ("QUANTIZE", "DEQUANTIZE") for layer in layers):
         return
     for layer in layers:
         inputs = [(layer.get_input(index), 2.0) for index in range(layer.num_inputs)]
-        bound = 2.0 if layer.type.name == "POOLING" else 4.0
+        bound = 2.0 if member_name(layer.type) == "POOLING" else 4.0
         for tensor, limit in inputs + [(layer.get_output(index), bound) for index in range(layer.num_outputs)]:
             if tensor is not None and not tensor.dynamic_range:
                 tensor.set_dynamic_range(-limit, limit)
 
 
-def _apply_precisions(trt: Any, config: Any, network: Any, job: Job, journal: Journal) -> None:
+def _apply_precisions(
+    config: "trt.IBuilderConfig", network: "trt.INetworkDefinition", job: Job, journal: Journal
+) -> None:
     settings = job["settings"]
     for precision in settings["precisions"]:
-        if always_strongly_typed(trt) or (settings["strongly_typed"] and major_version(trt) >= 9):
+        if always_strongly_typed() or (settings["strongly_typed"] and major_version() >= 9):
             journal.note(
                 "--{} not honoured: the network is strongly typed, so the model's types apply".format(precision)
             )
             continue
         names = ["FP16", "BF16", "INT8"] if precision == "best" else [precision.upper()]
-        if not any([_set_flag(trt, config, name) for name in names]):  # noqa: C419
+        if not any([_set_flag(config, name) for name in names]):  # noqa: C419
             journal.note("--{} not honoured: this version lacks that precision".format(precision))
         if "INT8" in names:
             _invent_int8_ranges(network)
 
 
-def _add_profile(builder: Any, config: Any, network: Any, given: Dict[str, Any], job: Job, journal: Journal) -> None:
-    profile, needed = builder.create_optimization_profile(), False
-    for tensor in (network.get_input(index) for index in range(network.num_inputs)):
-        shape: List[int] = list(tensor.shape)
-        if tensor.is_shape_tensor:
-            values = job["input_values"].get(tensor.name)
-            bounds = given.get(tensor.name) or [values or [INVENTED_DIMENSION] * abs(shape[0] if shape else 1)] * 3
-            if tensor.name not in given and not values:
-                journal.write(invented_shapes=True)
-                journal.note("no values given for the shape input {}: built with {}".format(tensor.name, bounds[0]))
-            profile.set_shape_input(tensor.name, *bounds)
-        elif -1 in shape:
-            bounds = given.get(tensor.name) or [[INVENTED_DIMENSION if size < 0 else size for size in shape]] * 3
-            if tensor.name not in given:
-                journal.write(invented_shapes=True)
-                journal.note("no shape given for {}: built with {}".format(tensor.name, bounds[0]))
-            profile.set_shape(tensor.name, *bounds)
-        else:
-            continue
-        needed = True
-    if needed and config.add_optimization_profile(profile) < 0:
+def _invented_bounds(tensor: "trt.ITensor", job: Job, journal: Journal) -> List[List[int]]:
+    shape = sizes(tensor.shape)
+    if not tensor.is_shape_tensor:
+        dims = [INVENTED_DIMENSION if size < 0 else size for size in shape]
+        note = "no shape given for {}: built with {}"
+    elif tensor.name in job["input_values"]:
+        return [job["input_values"][tensor.name]] * 3
+    else:
+        dims = [INVENTED_DIMENSION] * abs(shape[0] if shape else 1)
+        note = "no values given for the shape input {}: built with {}"
+    journal.write(invented_shapes=True, notes=[note.format(tensor.name, dims)])
+    return [dims] * 3
+
+
+def _add_profile(
+    profile: "trt.IOptimizationProfile", config: "trt.IBuilderConfig", inputs: List["trt.ITensor"], bounds: Bounds
+) -> bool:
+    try:
+        for tensor in inputs:
+            low, opt, high = bounds[tensor.name]
+            if tensor.is_shape_tensor:
+                profile.set_shape_input(tensor.name, low, opt, high)
+            else:
+                profile.set_shape(tensor.name, trt.Dims(low), trt.Dims(opt), trt.Dims(high))
+    except (RuntimeError, ValueError):
+        return False
+    return config.add_optimization_profile(profile) >= 0
+
+
+def add_profiles(
+    builder: "trt.Builder", config: "trt.IBuilderConfig", network: "trt.INetworkDefinition", job: Job, journal: Journal
+) -> Bounds:
+    """Returns the values that the first profile allows the shape inputs. A script may have added its own profiles."""
+    inputs = inputs_of(network)
+    unknown = {name for given in job["profiles"] for name in given} - {tensor.name for tensor in inputs}
+    if unknown and job["kind"] == "network":
+        journal.end(bad_input="the shape flags name {!r}, which is not an input of the network".format(min(unknown)))
+    inputs = [tensor for tensor in inputs if tensor.is_shape_tensor or -1 in sizes(tensor.shape)]
+    if not inputs or (config.num_optimization_profiles and not job["profiles"]):
+        return {}
+    profiles = [
+        {tensor.name: given.get(tensor.name) or _invented_bounds(tensor, job, journal) for tensor in inputs}
+        for given in job["profiles"] or [{}]
+    ]
+    if not all(_add_profile(builder.create_optimization_profile(), config, inputs, bounds) for bounds in profiles):
         journal.end(unsupported="TensorRT rejected the optimization profile; check the shape flags")
+    return {tensor.name: profiles[0][tensor.name] for tensor in inputs if tensor.is_shape_tensor}
 
 
-def set_target(trt: Any, config: Any, job: Job, journal: Journal) -> None:
+def set_target(config: "trt.IBuilderConfig", job: Job, journal: Journal) -> None:
     """Only TensorRT-RTX takes a target; classic TensorRT builds for the GPU that it sees."""
-    if trt.__name__ != "tensorrt_rtx":
+    if not is_rtx():
         return
-    capability = getattr(trt.ComputeCapability, "SM{}".format(job["sm"]), None)
-    config.num_compute_capabilities = 1  # without this first, the next call fails and the defaults are used
-    if capability is None or not config.set_compute_capability(capability, 0):
+    capability = getattr(trt.ComputeCapability, "SM{}".format(job["sm"]), None)  # type: ignore[attr-defined]
+    # Without this first, the next call fails and the default targets are used.
+    config.num_compute_capabilities = 1  # type: ignore[attr-defined]
+    if capability is None or not config.set_compute_capability(capability, 0):  # type: ignore[attr-defined]
         journal.end(unsupported="TensorRT-RTX {} has no target sm{}".format(trt.__version__, job["sm"]))
 
 
-def configure(trt: Any, builder: Any, config: Any, network: Any, job: Job, journal: Journal) -> None:
+def _set_workspace(config: "trt.IBuilderConfig", size: Optional[int], journal: Journal) -> None:
+    if hasattr(config, "set_memory_pool_limit"):
+        if size is not None:
+            config.set_memory_pool_limit(trt.MemoryPoolType.WORKSPACE, size)
+    elif size is not None:
+        config.max_workspace_size = size  # type: ignore[attr-defined]
+    elif not config.max_workspace_size:  # type: ignore[attr-defined]
+        config.max_workspace_size = _WORKSPACE_BYTES  # type: ignore[attr-defined]
+        journal.note("no --workspace given: built with {} MiB".format(_WORKSPACE_BYTES // 2**20))
+
+
+def configure(config: "trt.IBuilderConfig", network: "trt.INetworkDefinition", job: Job, journal: Journal) -> None:
     settings = job["settings"]
-    if settings["workspace_bytes"] is not None:
-        if hasattr(config, "set_memory_pool_limit"):
-            config.set_memory_pool_limit(trt.MemoryPoolType.WORKSPACE, settings["workspace_bytes"])
-        else:
-            config.max_workspace_size = settings["workspace_bytes"]
+    _set_workspace(config, settings["workspace_bytes"], journal)
     if settings["optimization_level"] is not None:
         if hasattr(config, "builder_optimization_level"):
             config.builder_optimization_level = settings["optimization_level"]
         else:
             journal.note("--builderOptimizationLevel not honoured: it needs TensorRT 8.6")
-    _apply_precisions(trt, config, network, job, journal)
+    _apply_precisions(config, network, job, journal)
     for name, value in settings["rest"].items():
-        if not _apply_option(trt, config, name, value):
+        if not _apply_option(config, name, value):
             journal.note("--{} not honoured by the Python API driver on this version".format(name))
-    for profile in job["profiles"] or [{}]:
-        _add_profile(builder, config, network, profile, job, journal)

@@ -6,10 +6,13 @@ It is only started with the GPUs hidden: a process that has initialised CUDA mus
 import gc
 
 import forkserver
-import trt_api
+import trt_module
 from journal import run_job
 
 if __name__ == "__main__":
-    trt_api.load("tensorrt_rtx")
+    trt_module.select("tensorrt_rtx")
+    import trt_build
+
+    trt_build.logger_and_builder()
     gc.disable()  # a collection in a child would touch, and so copy, every page of objects
-    forkserver.serve(lambda request: run_job(request["job"], trt_api.work))
+    forkserver.serve(lambda request: run_job(request["job"], trt_build.work))

@@ -1,20 +1,41 @@
 """The one function that pytest and every workflow call to try a job."""
 
 from collections.abc import Callable
+from pathlib import Path
 
 from trtrepro.core.errors import Blocked, Unsupported
 from trtrepro.core.job import Job
 from trtrepro.core.observation import Observation
 from trtrepro.core.support import why_unsupported
-from trtrepro.core.words import Driver
-from trtrepro.runner.drivers import python_api
+from trtrepro.runner.drivers import ort, python_api, pytorch, trtexec
 from trtrepro.runner.judge import judge
 from trtrepro.runner.trace import Trace
 from trtrepro.runner.workspace import Workspace
 from trtrepro.system.scratch import scratch_folder
 from trtrepro.toolchains.leases import lease_gpu
 
-_DRIVERS: dict[Driver, Callable[[Workspace], Trace]] = {"python": python_api.run}
+_DRIVERS: dict[str, Callable[[Workspace], Trace]] = {
+    "python": python_api.run,
+    "trtexec": trtexec.run,
+    "ort": ort.run,
+    "torchtrt": pytorch.run,
+    "torch": pytorch.run,
+}
+
+
+def _trace(job: Job, folder: Path) -> Trace:
+    """numpy and onnx are imported late: most jobs only build, and take less time than those imports."""
+    if any(spec.file for spec in job.run.inputs.values()):
+        from trtrepro.runner.arrays import with_stored_shapes
+
+        job = with_stored_shapes(job)
+    with lease_gpu(job.target) as gpu:
+        trace = _DRIVERS[job.driver.partition("-")[0]](Workspace(job, folder, gpu))
+    if trace.stage != "run":
+        return trace
+    from trtrepro.runner.outputs import check_outputs
+
+    return check_outputs(job, trace)
 
 
 def observe(job: Job) -> Observation:
@@ -22,8 +43,8 @@ def observe(job: Job) -> Observation:
     if reason := why_unsupported(job.toolchain, job.target, job.driver):
         raise Unsupported(reason)
     try:
-        with lease_gpu(job.target) as gpu, scratch_folder() as folder:
-            trace = _DRIVERS[job.driver](Workspace(job, folder, gpu))
+        with scratch_folder() as folder:
+            trace = _trace(job, folder)
     except OSError as error:
         raise Blocked(f"a fault of the machine: {error}") from error
     return judge(job, trace)

@@ -17,6 +17,11 @@ from trtrepro.toolchains.launch import Command, command_for
 _warm_commands: dict[tuple[object, ...], Command] = {}
 
 
+def case_file(job: Job, name: str) -> str:
+    """A file that a flag names: the case's own if there is one, or else for the toolchain to find."""
+    return str((job.folder / name).absolute()) if (job.folder / name).exists() else name
+
+
 class Workspace(Struct, frozen=True):
     job: Job
     folder: Path  # empty at first, and removed afterwards
@@ -51,6 +56,7 @@ class Workspace(Struct, frozen=True):
     def run_script(self, script: str, payload: dict[str, Any], *, warm_server: str | None = None) -> Trace:
         """Runs a script of `child/` on `payload`: in a new process, or in a fork of `warm_server`."""
         job_file, journal, frames = (self.folder / name for name in ("job.json", "journal.jsonl", "frames.txt"))
+        journal.unlink(missing_ok=True)
         job_file.write_bytes(msgspec.json.encode(payload | {"journal": str(journal), "frames": str(frames)}))
         if warm_server:
             ending = self._fork(warm_server, job_file)

@@ -10,7 +10,7 @@ from trtrepro.core.errors import InputError
 from trtrepro.core.manifest import Manifest
 from trtrepro.core.manifest_rules import at
 from trtrepro.models.resolve import resolve_model
-from trtrepro.runner.shapes import complete_shapes
+from trtrepro.runner.shapes import check_run, complete_shapes
 from trtrepro.suite.cases import check_files, load_case
 from trtrepro.suite.evidence import read_records
 
@@ -29,6 +29,7 @@ def _check(path: Path) -> None:
             model = resolve_model(variant)
             with at(f"{path}: variant {variant.name}"):
                 complete_shapes(model, variant.flags, variant.run)
+                check_run(model, variant.run)
 
 
 def lint(manifests: Sequence[Path]) -> list[str]:

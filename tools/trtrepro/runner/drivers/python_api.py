@@ -1,12 +1,15 @@
 """The TensorRT and TensorRT-RTX Python API."""
 
+from typing import Any
+
 from msgspec.structs import replace
 
 from trtrepro.core.flags import interpret_flags
 from trtrepro.core.job import Job
-from trtrepro.runner.shapes import complete_shapes, may_be_shape_input
+from trtrepro.runner.feed import described, will_run, write_feed
+from trtrepro.runner.shapes import complete_shapes, stated_values
 from trtrepro.runner.trace import Trace
-from trtrepro.runner.workspace import Workspace
+from trtrepro.runner.workspace import Workspace, case_file
 from trtrepro.system.process import can_fork
 
 
@@ -16,15 +19,10 @@ def can_fork_warm(job: Job) -> bool:
     return plain and job.toolchain.product == "rtx" and not job.fresh and can_fork()
 
 
-def _shape_input_values(job: Job) -> dict[str, list[int]]:
-    stated = ((tensor, job.run.inputs.get(tensor.name)) for tensor in job.model.inputs if may_be_shape_input(tensor))
-    return {tensor.name: [int(value) for value in spec.values] for tensor, spec in stated if spec and spec.values}
-
-
 def run(space: Workspace) -> Trace:
     job = space.job
     settings, shapes = interpret_flags(job.flags), complete_shapes(job.model, job.flags, job.run)
-    payload = {
+    payload: dict[str, Any] = {
         "module": "tensorrt_rtx" if job.toolchain.product == "rtx" else "tensorrt",
         "model": str(job.model.path),
         "kind": job.model.kind,
@@ -32,10 +30,17 @@ def run(space: Workspace) -> Trace:
         "sm": job.target.sm,
         "settings": settings,
         "profiles": shapes.profiles,
-        "input_values": _shape_input_values(job),
-        "plugins": [str(job.folder / name) if (job.folder / name).exists() else name for name in settings.plugins],
+        "plugins": [case_file(job, name) for name in settings.plugins],
         "verbose": job.verbose or settings.verbose,
+        "describe": False,
     }
+    if will_run(job) and job.model.kind == "network":
+        answer = described(space, lambda: space.run_script("trt_api.py", payload | {"describe": True}))
+        if isinstance(answer, Trace):
+            return answer
+        space = answer
+    inputs, notes = write_feed(space) if will_run(job) else (None, ())
+    payload |= {"inputs": inputs, "input_values": stated_values(space.job.model, job.run)}
     trace = space.run_script("trt_api.py", payload, warm_server="warm_builder.py" if can_fork_warm(job) else None)
     invented = trace.invented_shapes or bool(shapes.invented)
-    return replace(trace, notes=shapes.notes + trace.notes, invented_shapes=invented)
+    return replace(trace, notes=shapes.notes + notes + trace.notes, invented_shapes=invented, inputs=inputs or ())

@@ -1,0 +1,49 @@
+"""Tensors as files of raw bytes. TensorRT's wheels do not depend on numpy, so this does not either."""
+
+import array
+import os
+from typing import Any, Dict, List, NamedTuple, Sequence
+
+from journal import Job
+
+# The types that TensorRT may narrow or widen, by their codes in `array`.
+_CODES = {"int64": "q", "int32": "i", "int16": "h", "int8": "b", "uint8": "B", "float64": "d", "float32": "f"}
+_CODES.update(uint64="Q", uint32="I", uint16="H")
+
+
+class Buffer(NamedTuple):
+    name: str
+    dtype: str  # numpy's name
+    shape: List[int]
+    data: bytes
+
+    def numbers(self) -> List[Any]:
+        return array.array(_CODES[self.dtype], self.data).tolist()
+
+    def converted(self, dtype: str) -> "Buffer":
+        """Raises ValueError if that type cannot hold the values."""
+        if dtype == self.dtype:
+            return self
+        try:
+            return self._replace(dtype=dtype, data=array.array(_CODES[dtype], self.numbers()).tobytes())
+        except (KeyError, OverflowError, TypeError) as error:
+            raise ValueError("the {} values of {} do not fit {}".format(self.dtype, self.name, dtype)) from error
+
+
+def read_inputs(job: Job) -> Dict[str, Buffer]:
+    inputs = {}
+    for entry in job["inputs"] or ():
+        with open(entry["path"], "rb") as file:
+            inputs[entry["name"]] = Buffer(entry["name"], entry["dtype"], entry["shape"], file.read())
+    return inputs
+
+
+def write_outputs(outputs: Sequence[Buffer]) -> List[Dict[str, Any]]:
+    """Into the working folder. Returns the entries for the journal."""
+    entries = []
+    for index, output in enumerate(outputs):
+        path = os.path.abspath("output{}.bin".format(index))
+        with open(path, "wb") as file:
+            file.write(output.data)
+        entries.append({"name": output.name, "dtype": output.dtype, "shape": output.shape, "path": path})
+    return entries

@@ -1,0 +1,95 @@
+"""Compiles a module with Torch-TensorRT, and checks that TensorRT got some of it."""
+
+import inspect
+import os
+import time
+from typing import Any, Dict, Set
+
+import torch
+import torch_tensorrt
+from journal import Job, Journal
+
+_PRECISIONS = {"fp32": "float32", "fp16": "float16", "bf16": "bfloat16", "fp8": "float8_e4m3fn"}
+# Renamed in the dynamo front end of 2.3.
+_RENAMED = {"truncate_long_and_double": "truncate_double", "truncate_double": "truncate_long_and_double"}
+
+
+def version() -> str:
+    return str(torch_tensorrt.__version__)
+
+
+def _dtype(name: str, journal: Journal) -> Any:
+    name = name.replace("torch.", "")
+    dtype = getattr(torch, _PRECISIONS.get(name, name), None)
+    if not isinstance(dtype, torch.dtype):
+        journal.end(unsupported="PyTorch {} has no precision {}".format(torch.__version__, name))
+    return dtype
+
+
+def _defaults(job: Job) -> Dict[str, Any]:
+    """Left alone, dynamo skips small graphs, hides failed builds and shares a timing cache between runs."""
+    if job["ir"] != "dynamo":
+        return {}
+    cache = os.path.abspath("timing.cache")
+    defaults = {"min_block_size": 1, "pass_through_build_failures": True, "timing_cache_path": cache}
+    return dict(defaults, use_explicit_typing=False) if "enabled_precisions" in job["arguments"] else defaults
+
+
+def _arguments(job: Job, journal: Journal) -> Dict[str, Any]:
+    """dynamo takes any keyword and ignores those it does not know, so its signature is asked first."""
+    known: Set[str] = set(inspect.signature(getattr(torch_tensorrt, job["ir"]).compile).parameters)
+    arguments = {name: value for name, value in _defaults(job).items() if name in known}
+    for name, value in job["arguments"].items():
+        spelled = name if name in known else _RENAMED.get(name, name)
+        if spelled not in known:
+            journal.note("{} not honoured: Torch-TensorRT {} has no {}".format(job["origins"][name], version(), name))
+        elif name == "enabled_precisions":
+            arguments[name] = {_dtype(precision, journal) for precision in value}
+        else:
+            arguments[spelled] = value
+    return arguments
+
+
+def _specification(name: str, example: Any, job: Job) -> Any:
+    if name not in job["profile"]:
+        return torch_tensorrt.Input(shape=list(example.shape), dtype=example.dtype)
+    low, opt, high = job["profile"][name]
+    if low == high:
+        return torch_tensorrt.Input(shape=opt, dtype=example.dtype)
+    return torch_tensorrt.Input(min_shape=low, opt_shape=opt, max_shape=high, dtype=example.dtype)
+
+
+def _check_compiled(compiled: Any, job: Job, journal: Journal) -> None:
+    if job["ir"] == "ts":
+        kinds = [node.kind() for node in compiled.graph.nodes()]
+        engines = str(compiled.graph).count("tensorrt::execute_engine")
+        left = any(kind.startswith("aten::") for kind in kinds)
+    else:
+        names = [name for name, _ in compiled.named_children()]
+        engines = sum(name.startswith("_run_on_acc") for name in names)
+        engines = engines or str(getattr(compiled, "graph", "")).count("execute_engine")  # 2.2 inlines them
+        left = any(name.startswith("_run_on_gpu") for name in names)
+    if not engines:
+        cause = "Torch-TensorRT returned the module with no TensorRT engine in it"
+        journal.end(status="fallback", signature="the module was not compiled", cause=cause)
+    if left:
+        journal.note("partly compiled: {} TensorRT engines, and the rest runs in PyTorch".format(engines))
+
+
+def compile_module(module: Any, examples: Dict[str, Any], job: Job, journal: Journal) -> Any:
+    for name in set(job["profile"]) - set(examples):
+        journal.end(bad_input="the shape flags name {!r}; the inputs are {}".format(name, ", ".join(examples)))
+    arguments = _arguments(job, journal)
+    try:
+        journal.enter("parse")
+        if job["ir"] == "ts" and not isinstance(module, torch.jit.ScriptModule):
+            module = torch.jit.trace(module, tuple(examples.values()))
+        inputs = [_specification(name, example, job) for name, example in examples.items()]
+        journal.enter("build")
+        started = time.perf_counter()
+        compiled = torch_tensorrt.compile(module, ir=job["ir"], inputs=inputs, **arguments)
+    except Exception as error:
+        journal.fail(error)
+    journal.write(build_seconds=time.perf_counter() - started)
+    _check_compiled(compiled, job, journal)
+    return compiled

@@ -1,0 +1,116 @@
+"""Makes the network, from ONNX or a script, and builds it."""
+
+import ctypes
+import functools
+import time
+import traceback
+from typing import Callable, Optional, Tuple, TypeVar
+
+import case_script
+import trt_config
+import trt_run
+from journal import Job, Journal
+from trt_module import always_strongly_typed, is_rtx, major_version, trt
+
+T = TypeVar("T")
+
+
+@functools.lru_cache(maxsize=None)
+def logger_and_builder() -> Tuple["trt.Logger", "trt.Builder"]:
+    """TensorRT ignores a second logger, so a process has only one."""
+    logger = trt.Logger(trt.Logger.WARNING)
+    builder = trt.Builder(logger)
+    if hasattr(trt, "init_libnvinfer_plugins"):
+        trt.init_libnvinfer_plugins(logger, "")
+    return logger, builder
+
+
+def _load_plugins(job: Job, journal: Journal) -> None:
+    for path in job["plugins"]:
+        try:
+            library = ctypes.CDLL(path, mode=ctypes.RTLD_GLOBAL)
+        except OSError as error:
+            journal.end(unsupported="the plugin library cannot be loaded: {}".format(error))
+        # A dynamic plugin library does not register itself when loaded.
+        registry = trt.get_plugin_registry()
+        if hasattr(registry, "load_library") and hasattr(library, "setLoggerFinder"):
+            registry.load_library(path)
+
+
+def _create_network(builder: "trt.Builder", job: Job, journal: Journal) -> "trt.INetworkDefinition":
+    """The bit numbers differ between releases."""
+    flags, bits = trt.NetworkDefinitionCreationFlag, 0
+    if job["settings"]["strongly_typed"] or always_strongly_typed():
+        if hasattr(flags, "STRONGLY_TYPED"):
+            bits |= 1 << int(flags.STRONGLY_TYPED)
+        else:
+            journal.note("--stronglyTyped not honoured: it needs TensorRT 9.1")
+    if not is_rtx() and major_version() < 10:
+        bits |= 1 << int(flags.EXPLICIT_BATCH)
+    return builder.create_network(bits)
+
+
+def _parse(parser: "trt.OnnxParser", path: str) -> bool:
+    if hasattr(parser, "parse_from_file"):  # this one finds external data
+        parsed = parser.parse_from_file(path)
+    else:
+        with open(path, "rb") as file:
+            parsed = parser.parse(file.read())
+    for index in range(0 if parsed else parser.num_errors):
+        print(parser.get_error(index))
+    return parsed
+
+
+def _build(
+    builder: "trt.Builder", network: "trt.INetworkDefinition", config: "trt.IBuilderConfig"
+) -> Optional["trt.IHostMemory"]:
+    """A failed build raises nothing, and only the log has the cause."""
+    if hasattr(builder, "build_serialized_network"):
+        return builder.build_serialized_network(network, config)
+    engine: Optional[trt.ICudaEngine] = builder.build_engine(network, config)  # type: ignore[attr-defined]
+    return None if engine is None else engine.serialize()
+
+
+def _compiler_call(journal: Journal, call: Callable[[], Optional[T]]) -> T:
+    """Ends the job as an error unless the call gives something. C++ exceptions arrive as these Python ones."""
+    try:
+        result = call()
+    except (RuntimeError, IndexError, ValueError, OverflowError):
+        traceback.print_exc()
+        result = None
+    if result is None or result is False:
+        journal.end(status="error")
+    return result
+
+
+def work(job: Job, journal: Journal) -> None:
+    logger, builder = logger_and_builder()
+    journal.write(version=trt.__version__)
+    if job["verbose"] and hasattr(logger, "min_severity"):
+        logger.min_severity = trt.Logger.VERBOSE
+    _load_plugins(job, journal)
+    config = builder.create_builder_config()
+    trt_config.set_target(config, job, journal)
+
+    journal.enter("parse")
+    network: trt.INetworkDefinition
+    if job["kind"] == "network":
+        network = case_script.define(job, journal, trt, builder, config)
+        if not isinstance(network, trt.INetworkDefinition):
+            journal.end(status="error", script_error="define() returned {!r}, not a network".format(network))
+    else:
+        network = _create_network(builder, job, journal)
+        parser = trt.OnnxParser(network, logger)  # it owns the weights, so it must outlive the build
+        _compiler_call(journal, lambda: _parse(parser, job["model"]))
+    if job["describe"]:
+        journal.end(declared=[trt_run.describe(tensor) for tensor in trt_config.inputs_of(network)])
+
+    journal.enter("build")
+    trt_config.configure(config, network, job, journal)
+    shape_values = trt_config.add_profiles(builder, config, network, job, journal)
+    started = time.perf_counter()
+    plan = _compiler_call(journal, lambda: _build(builder, network, config))
+    journal.write(build_seconds=time.perf_counter() - started, engine_bytes=memoryview(plan).nbytes)
+    if job["inputs"] is not None:
+        trt_run.run(logger, plan, network, shape_values, job, journal)
+    journal.end(status="ok")

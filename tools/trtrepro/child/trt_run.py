@@ -1,0 +1,67 @@
+"""Runs a built engine on the job's inputs."""
+
+from typing import Any, Dict
+
+import latency
+from buffers import Buffer, read_inputs, write_outputs
+from device_memory import CudaError, Device
+from journal import Job, Journal
+from trt_config import Bounds, inputs_of
+from trt_execution import Refused, by_binding, by_name
+from trt_module import trt
+from trt_types import numpy_name, sizes
+
+
+def describe(tensor: "trt.ITensor") -> Dict[str, Any]:
+    shape = [None if size < 0 else size for size in sizes(tensor.shape)]
+    return {"name": tensor.name, "dtype": numpy_name(tensor.dtype), "shape": shape}
+
+
+def _fitted_inputs(network: "trt.INetworkDefinition", shape_values: Bounds, job: Job) -> Dict[str, Buffer]:
+    """In the network's own types: the parser narrows float64 and, before TensorRT 9, int64."""
+    tensors = inputs_of(network) + [network.get_output(index) for index in range(network.num_outputs)]
+    for tensor in tensors:
+        if not numpy_name(tensor.dtype):
+            raise ValueError("{} has the type {}".format(tensor.name, tensor.dtype))
+    given = read_inputs(job)
+    inputs = {t.name: given[t.name].converted(numpy_name(t.dtype)) for t in inputs_of(network)}
+    for name, (low, _, high) in shape_values.items():
+        if not all(a <= value <= b for a, value, b in zip(low, inputs[name].numbers(), high)):
+            raise ValueError("the shape input {0} needs values within its profile; set run.inputs.{0}".format(name))
+    return inputs
+
+
+def run(
+    logger: "trt.Logger",
+    plan: "trt.IHostMemory",
+    network: "trt.INetworkDefinition",
+    shape_values: Bounds,
+    job: Job,
+    journal: Journal,
+) -> None:
+    try:
+        inputs = _fitted_inputs(network, shape_values, job)
+    except ValueError as error:
+        journal.note("not run: {}".format(error))
+        return
+    journal.enter("run")
+    implicit_batch = getattr(network, "has_implicit_batch_dimension", False)
+    try:
+        device, runtime = Device(), trt.Runtime(logger)
+        if hasattr(runtime, "engine_host_code_allowed"):  # a version-compatible engine holds its own runtime
+            runtime.engine_host_code_allowed = True
+        engine = runtime.deserialize_cuda_engine(plan)
+        context = None if engine is None else engine.create_execution_context()
+        if context is None:
+            raise Refused("the engine could not be loaded")
+        if hasattr(engine, "num_io_tensors") and not implicit_batch:
+            execution = by_name(engine, context, device, inputs)
+        else:
+            execution = by_binding(engine, context, device, inputs, implicit_batch)
+        execution.infer()
+        journal.write(outputs=write_outputs(execution.outputs()))
+        journal.end(status="ok", latency_ms=latency.median_ms(execution.infer))
+    except Refused as error:
+        journal.end(status="error", cause=str(error), signature=str(error))
+    except (CudaError, RuntimeError, ValueError) as error:
+        journal.fail(error)

@@ -1,0 +1,85 @@
+"""Torch-TensorRT's two front ends, and plain PyTorch."""
+
+from collections.abc import Iterator
+from typing import Any
+
+from msgspec.structs import replace
+
+from trtrepro.core.errors import Unsupported
+from trtrepro.core.flags import Settings, interpret_flags
+from trtrepro.core.job import Job, Model, Tensor
+from trtrepro.runner.feed import Feed, described, will_run, write_feed
+from trtrepro.runner.shapes import check_run
+from trtrepro.runner.trace import Trace
+from trtrepro.runner.workspace import Workspace
+
+_FRONT_ENDS = {"torchtrt-ts": "ts", "torchtrt-dynamo": "dynamo"}
+_SWITCHES = {"noTF32": "disable_tf32", "versionCompatible": "version_compatible"}
+
+
+def _from_flags(settings: Settings) -> Iterator[tuple[str, str | None, object]]:
+    """Each flag, with the argument of `torch_tensorrt.compile` that stands for it and its value."""
+    if settings.workspace_bytes is not None:
+        yield "workspace", "workspace_size", settings.workspace_bytes
+    if settings.optimization_level is not None:
+        yield "builderOptimizationLevel", "optimization_level", settings.optimization_level
+    if floats := [name for name in settings.precisions if name in ("fp16", "bf16")]:
+        yield floats[0], "enabled_precisions", ["fp32", *floats]
+    yield from ((name, None, None) for name in settings.precisions if name not in floats)  # these need calibration
+    if settings.strongly_typed:
+        yield "stronglyTyped", "use_explicit_typing", True
+    if settings.plugins or len(settings.profiles) > 1:
+        yield "plugins" if settings.plugins else "profile", None, None
+    yield from ((name, _SWITCHES.get(name), True) for name in settings.rest)
+
+
+def _payload(job: Job) -> tuple[dict[str, Any], tuple[str, ...]]:
+    settings, front_end = interpret_flags(job.flags), _FRONT_ENDS.get(job.driver)
+    wishes = [(f"--{flag}", argument, value) for flag, argument, value in _from_flags(settings)]
+    wishes += [(f"the option {name}", name, value) for name, value in job.options.items()]
+    taken = [wish for wish in wishes if front_end and wish[1]]
+    payload = {
+        "model": str(job.model.path),
+        "args": job.model.args,
+        "ir": front_end,
+        "device": "cpu" if job.target.sm is None else "cuda",
+        "seed": job.run.seed,
+        "arguments": {argument: value for _, argument, value in taken},
+        "origins": {argument: origin for origin, argument, _ in taken},
+        "profile": next(iter(settings.profiles), {}),
+        "inputs": None,
+        "describe": False,
+        "reference": False,
+    }
+    return payload, tuple(f"{wish[0]} not honoured by the {job.driver} driver" for wish in wishes if wish not in taken)
+
+
+def _to_replace(job: Job) -> Model:
+    """The model with only the inputs that the manifest speaks of; the others keep the script's examples."""
+    shaped = next(iter(interpret_flags(job.flags).profiles), {})
+    inputs = [
+        Tensor(tensor.name, tensor.dtype, None) if tensor.name in shaped else tensor for tensor in job.model.inputs
+    ]
+    check_run(replace(job.model, inputs=tuple(inputs)), job.run)
+    return replace(job.model, inputs=tuple(t for t in inputs if t.name in shaped or t.name in job.run.inputs))
+
+
+def run(space: Workspace) -> Trace:
+    job = space.job
+    if job.driver == "torch" and not will_run(job):
+        raise Unsupported("the torch driver builds nothing, and this job is not to be run")
+    payload, notes = _payload(job)
+    inputs: Feed = () if will_run(job) else None
+    if will_run(job) and (job.run.inputs or payload["profile"]):
+        answer = described(space, lambda: space.run_script("torch_api.py", payload | {"describe": True}))
+        if isinstance(answer, Trace):
+            return answer
+        inputs, lacking = write_feed(replace(space, job=replace(job, model=_to_replace(answer.job))))
+        notes += lacking
+    trace = space.run_script("torch_api.py", payload | {"inputs": inputs})
+    return replace(trace, notes=notes + trace.notes, inputs=inputs or ())
+
+
+def reference(space: Workspace, inputs: Feed) -> Trace:
+    """`space` holds a job for plain PyTorch on the CPU."""
+    return space.run_script("torch_api.py", _payload(space.job)[0] | {"inputs": inputs, "reference": True})

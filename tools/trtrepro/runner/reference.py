@@ -1,0 +1,44 @@
+"""What a model should give: ONNX Runtime's outputs on the CPU, or PyTorch's for a torch script."""
+
+import os
+import sys
+from collections.abc import Mapping
+
+from msgspec.structs import replace
+
+from trtrepro.core.errors import Unsupported
+from trtrepro.core.inputs import Array
+from trtrepro.core.job import CPU, Job, Toolchain
+from trtrepro.core.logs.diagnosis import diagnose
+from trtrepro.core.manifest import Run
+from trtrepro.runner.arrays import read_buffers, write_buffers
+from trtrepro.runner.drivers import ort, pytorch
+from trtrepro.runner.workspace import Workspace
+from trtrepro.system.scratch import scratch_folder
+
+
+def _own_runtime() -> Toolchain:
+    search = os.pathsep.join(map(os.path.abspath, filter(None, os.environ.get("PYTHONPATH", "").split(os.pathsep))))
+    environment = {"PYTHONPATH": search} if search else {}
+    return Toolchain(product="ort", version=(), python=sys.executable, environment=environment)
+
+
+def reference_outputs(job: Job, inputs: Mapping[str, Array]) -> dict[str, Array]:
+    """From a child process under the job's limits. Raises Unsupported, with the stage, if it cannot run the model."""
+    if job.model.kind == "network":
+        raise Unsupported("a network script has no reference; give run.outputs.NAME.file")
+    plain = replace(job, target=CPU, flags=(), options={}, verbose=False, run=Run(seed=job.run.seed))
+    with scratch_folder() as folder:
+        files = write_buffers(inputs, folder, "input")
+        if job.model.kind == "torch":
+            trace = pytorch.reference(Workspace(replace(plain, driver="torch"), folder, None), files)
+        else:
+            plain = replace(plain, driver="ort-cpu", toolchain=_own_runtime())
+            trace = ort.reference(Workspace(plain, folder, None), files)
+        if trace.status == "ok" and trace.outputs is not None:
+            return read_buffers(trace.outputs)
+    ending, runtime = trace.exit, "PyTorch" if job.model.kind == "torch" else "ONNX Runtime"
+    cause = ending.stopped or trace.cause or trace.blocked or diagnose(ending.log).cause or ending.signal
+    why = " ".join(str(cause or f"exit code {ending.returncode}").split())[:300]
+    stage = trace.stage if trace.status == "error" else None
+    raise Unsupported(f"{runtime} cannot run the model on the CPU ({why})", stage=stage, log=ending.log)
