@@ -1,0 +1,41 @@
+from pathlib import Path
+from typing import Annotated
+
+import typer
+
+from trtrepro.cli import options
+
+
+def command(
+    context: typer.Context,
+    subject: options.Subject,
+    output: Annotated[
+        Path | None, typer.Option("-o", "--output", metavar="FILE.onnx", help="Save the best verified rewrite.")
+    ] = None,
+    toolchain: options.Toolchains = None,
+    target: options.Targets = None,
+    driver: options.Drivers = None,
+    variant: options.VariantName = None,
+    cases: options.Cases = None,
+    as_json: options.Json = False,
+) -> None:
+    """Find rewrites, settings and versions with which a failing model builds. trtexec flags follow `--`."""
+    from trtrepro.core.errors import ExitCode
+    from trtrepro.reports.workarounds import workaround_json, workaround_lines
+    from trtrepro.workflows.failure import find_failure
+    from trtrepro.workflows.workaround.answer import find_workarounds, refuse_bad_output
+
+    if output:
+        refuse_bad_output(output)
+    failure = find_failure(
+        subject,
+        cases=cases or (),
+        flags=options.model_flags(context),
+        variant=variant,
+        toolchains=toolchain or (),
+        targets=target or (),
+        drivers=driver or (),
+    )
+    answer = find_workarounds(failure, output)
+    print(workaround_json(answer) if as_json else "\n".join(workaround_lines(answer)))
+    raise typer.Exit(ExitCode.GOOD if answer.workarounds else ExitCode.FINDING)

@@ -1,0 +1,1 @@
+"""Rewrites and settings that get a failing model past the compiler."""

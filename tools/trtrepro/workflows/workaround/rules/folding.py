@@ -1,0 +1,85 @@
+"""Computing beforehand what is the same in every run."""
+
+import math
+import warnings
+
+import numpy as np
+from onnx import TensorProto
+from onnx.reference import ReferenceEvaluator
+
+from trtrepro.workflows.graphs.types import static_shape
+from trtrepro.workflows.graphs.walk import subgraphs
+from trtrepro.workflows.graphs.weights import Array
+from trtrepro.workflows.workaround.site import Site
+
+MAX_FOLDED_ELEMENTS = 2**24
+_RANDOM = ("Random", "Bernoulli", "Multinomial", "Dropout")
+_QUANTIZERS = ("QuantizeLinear", "DequantizeLinear")  # TensorRT reads them as the request for a quantized layer
+_BROADCASTING = (
+    *("Add", "Sub", "Mul", "Div", "Pow", "Max", "Min", "Where", "And", "Or", "Xor"),
+    *("Equal", "Less", "Greater", "LessOrEqual", "GreaterOrEqual"),
+)
+_FOR_PROFILE = "a value computed from a dynamic shape is now a constant, which holds for the shapes in the profile"
+
+
+def _small_shape(site: Site, name: str) -> tuple[int, ...] | None:
+    shape = static_shape(site.type(name))
+    return shape if shape is not None and math.prod(shape) <= MAX_FOLDED_ELEMENTS else None
+
+
+def _evaluate(site: Site) -> list[Array] | None:
+    node, inputs = site.node, list(filter(None, site.node.input))
+    if any(site.tensor(name) is None for name in inputs) or any(_small_shape(site, n) is None for n in node.output):
+        return None
+    try:
+        with warnings.catch_warnings(action="ignore"):
+            evaluator = ReferenceEvaluator(node, opsets={"": site.scope.opset})
+            return list(map(np.asarray, evaluator.run(None, {name: site.value(name) for name in inputs})))
+    except Exception:  # the reference operators raise anything; the node then stays
+        return None
+
+
+def _fold(site: Site) -> list[str] | None:
+    node = site.node
+    if node.op_type == "Constant" or node.op_type.startswith(_RANDOM) or subgraphs(node):
+        return None
+    known = [value for value in map(site.value, node.output) if value is not None]
+    values = known if len(known) == len(node.output) else _evaluate(site)
+    if values is None:
+        return None
+    picks = node.op_type in ("Shape", "Size", "Gather", "Slice")  # a fixed dimension of a dynamic shape
+    if not picks and any(name and site.tensor(name) is None for name in node.input):
+        site.limits.append(_FOR_PROFILE)
+    return [site.constant(value, site.dtype(name)) for name, value in zip(node.output, values, strict=True)]
+
+
+def fold_constants(site: Site) -> list[str] | None:
+    if site.node.op_type == "If" and (condition := site.value(site.input(0))) is not None:
+        return site.inline(site.attributes["then_branch" if condition.all() else "else_branch"])
+    return None if site.node.op_type in _QUANTIZERS else _fold(site)
+
+
+def dequantize_weights(site: Site) -> list[str] | None:
+    if site.node.op_type not in _QUANTIZERS:
+        return None
+    site.limits.append("quantized weights are stored as floats, so their layers lose the speed of quantization")
+    return _fold(site)
+
+
+def dequantize_biases(site: Site) -> list[str] | None:
+    """Quantizers write a bias as int32, which TensorRT does not dequantize."""
+    is_bias = site.node.op_type == "DequantizeLinear" and site.dtype(site.input(0)) == TensorProto.INT32
+    return _fold(site) if is_bias else None
+
+
+def broadcast_constants(site: Site) -> list[str] | None:
+    node = site.node
+    if node.op_type not in _BROADCASTING or (shape := _small_shape(site, node.output[0])) is None:
+        return None
+    values = [None if site.shape(name) == shape else site.value(name) for name in node.input]
+    if all(value is None for value in values):
+        return None
+    pairs = zip(node.input, values, strict=True)
+    return site.again(
+        *(name if value is None else site.constant(np.broadcast_to(value, shape)) for name, value in pairs)
+    )

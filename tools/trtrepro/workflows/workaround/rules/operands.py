@@ -1,0 +1,59 @@
+"""Giving an operator its inputs and outputs in a form that the compiler takes."""
+
+from trtrepro.workflows.graphs.walk import subgraphs
+from trtrepro.workflows.workaround.site import Site
+
+KEEPS_ONES_IN_PROFILE = "dynamic dimensions start at 2, since at 1 the original Squeeze drops them too"
+_SAME_ON_A_SCALAR = ("ReduceMax", "ReduceMin", "ReduceSum", "ReduceMean", "ReduceProd", "ReduceLogSumExp")
+_LISTS = ("Concat", "SequenceConstruct")  # where an input is repeated as a matter of course
+
+
+def unalias_inputs(site: Site) -> list[str] | None:
+    """Each repeat of an input becomes a tensor of its own."""
+    inputs = list(site.node.input)
+    repeats = [bool(name) and name in inputs[:index] and site.tensor(name) is None for index, name in enumerate(inputs)]
+    if not any(repeats) or site.node.op_type in _LISTS or subgraphs(site.node):
+        return None
+    return site.again(
+        *(site.op("Identity", name) if again else name for name, again in zip(inputs, repeats, strict=True))
+    )
+
+
+def name_squeeze_axes(site: Site) -> list[str] | None:
+    """The axes that have length 1 for every shape in the profiles."""
+    data = site.input(0)
+    if site.node.op_type != "Squeeze" or site.input(1) or "axes" in site.attributes or not (shape := site.shape(data)):
+        return None
+    bounds = [dims for index in range(site.scope.profiles) for dims in site.scope.facts.bounds(data, index)]
+    axes = [axis for axis in range(len(shape)) if all(dims[axis : axis + 1] == (1,) for dims in bounds)]
+    if any(shape[axis] is None for axis in axes):
+        site.limits.append("a dynamic dimension that the profile fixes at 1 is always squeezed")
+    if any(dims.count(1) > len(axes) for dims in bounds):
+        site.limits.append(KEEPS_ONES_IN_PROFILE)
+    elif any(size is None for axis, size in enumerate(shape) if axis not in axes):
+        site.limits.append("a dynamic dimension is kept even when it is 1, where the original Squeeze drops it")
+    return [site.on_axes("Squeeze", data, axes)]
+
+
+def raise_rank(site: Site) -> list[str] | None:
+    """TensorRT's reductions need one dimension, and its TopK layer, which ArgMax also uses, needs two."""
+    operator, data = site.node.op_type, site.input(0)
+    shape = site.shape(data)
+    if operator in _SAME_ON_A_SCALAR and shape == ():
+        return [data]
+    if operator not in ("ArgMax", "ArgMin", "TopK", "Hardmax") or shape is None or len(shape) != 1:
+        return None
+    outputs = site.again(site.on_axes("Unsqueeze", data, [0]), *site.node.input[1:], axis=1)
+    return [site.on_axes("Squeeze", name, [0]) for name in outputs]
+
+
+def drop_unused_outputs(site: Site) -> list[str] | None:
+    """Such as a LayerNormalization's Mean or a MaxPool's Indices, which TensorRT refuses even if nothing reads them."""
+    node, extra = site.node, site.node.output[1:]
+    if node.op_type not in ("LayerNormalization", "MaxPool", "Dropout", "Attention"):
+        return None
+    if not extra or not site.scope.read.isdisjoint(extra):
+        return None
+    outputs = site.again(*node.input)
+    del site.nodes[-1].output[1:]
+    return outputs[:1]

@@ -1,0 +1,109 @@
+"""Tries every move alone, then follows those that got as far as another failure."""
+
+import hashlib
+from typing import NamedTuple
+
+from msgspec.structs import replace
+from onnx import defs
+
+from trtrepro.core.observation import Observation, same_outcome
+from trtrepro.core.words import STAGES
+from trtrepro.system import progress
+from trtrepro.workflows.graphs.validity import ONNX_ERRORS
+from trtrepro.workflows.workaround.attempts import Attempt, Bench
+from trtrepro.workflows.workaround.editing import Draft
+from trtrepro.workflows.workaround.moves import INLINE, Move, rewrites, settings
+
+MAX_STEPS = 5
+MAX_COMBINED_ATTEMPTS = 80
+# A model that breaks ONNX's rules, as a failing one may, can break a rule's assumptions.
+_MALFORMED = (*ONNX_ERRORS, KeyError, TypeError, ZeroDivisionError, defs.SchemaError)
+
+
+class _Lead(NamedTuple):
+    draft: Draft
+    moves: tuple[Move, ...]
+    failure: Observation
+
+
+def _key(draft: Draft) -> tuple[object, ...]:
+    return hashlib.sha256(draft.model.SerializeToString(deterministic=True)).digest(), *sorted(draft.flags)
+
+
+class Search:
+    def __init__(self, bench: Bench) -> None:
+        self.attempts: list[Attempt] = []
+        self._bench = bench
+        self._tried = {_key(bench.original)}
+        self._leads: list[_Lead] = []
+
+    def _attempt(self, lead: _Lead, move: Move) -> Attempt | None:
+        moves, original = (*lead.moves, move), self._bench.original
+        attempt = Attempt(
+            kind="rewrite",
+            steps=tuple(each.name for each in moves),
+            description=", then ".join(each.description for each in moves),
+            job=self._bench.job,
+        )
+        try:
+            draft = move.apply(lead.draft)
+        except _MALFORMED as error:
+            return replace(attempt, detail=f"it could not be applied: {type(error).__name__}: {error}")
+        if draft is None or (key := _key(draft)) in self._tried:
+            return None
+        self._tried.add(key)
+        attempt.draft, attempt.job = draft, replace(attempt.job, flags=draft.flags)
+        attempt.kind = "setting" if draft.model is original.model else "rewrite"
+        with progress.working(f"Trying {' + '.join(attempt.steps)}"):
+            self._bench.run(attempt)
+        if attempt.result == "fails" and attempt.seen and self._is_news(lead, attempt.seen, len(moves)):
+            self._leads.append(_Lead(draft, moves, attempt.seen))
+        return attempt
+
+    def _is_news(self, lead: _Lead, seen: Observation, steps: int) -> bool:
+        known = [lead.failure, self._bench.failure, *(other.failure for other in self._leads)]
+        return steps < MAX_STEPS and not any(same_outcome(seen, failure) for failure in known)
+
+    def _follow(self, lead: _Lead, *, exhaustive: bool) -> None:
+        has_graph = self._bench.job.model.kind == "onnx"
+        settled = set()
+        for move in (*(rewrites(lead.draft) if has_graph else ()), *settings(lead.draft, lead.failure.stage)):
+            if move.family in settled or (attempt := self._attempt(lead, move)) is None:
+                continue
+            self.attempts.append(attempt)
+            if attempt.result == "works" and not exhaustive:
+                return
+            if attempt.result == "works" and move.family:
+                settled.add(move.family)
+
+    def _start(self) -> _Lead:
+        """Rules do not see into local functions, so these are inlined first."""
+        lead = _Lead(self._bench.original, (), self._bench.failure)
+        if (attempt := self._attempt(lead, INLINE)) is None:
+            return lead
+        self.attempts.append(attempt)
+        self._leads.clear()
+        if attempt.result == "fails" and attempt.draft and attempt.seen:
+            return _Lead(attempt.draft, (INLINE,), attempt.seen)
+        return lead
+
+    def _is_worth_following(self, lead: _Lead) -> bool:
+        """Only while it might give a rewrite that narrows the model less than those found so far."""
+        works = [attempt for attempt in self.attempts if attempt.result == "works" and attempt.kind == "rewrite"]
+        return all(attempt.limits and not lead.draft.limits for attempt in works)
+
+    def run(self) -> list[Attempt]:
+        self._follow(self._start(), exhaustive=True)
+        budget, followed = len(self.attempts) + MAX_COMBINED_ATTEMPTS, set[int]()
+        while len(self.attempts) < budget:
+            open_ = [i for i, lead in enumerate(self._leads) if i not in followed and self._is_worth_following(lead)]
+            if not open_:
+                break
+            best = min(open_, key=lambda i: _promise(self._leads[i]))
+            followed.add(best)
+            self._follow(self._leads[best], exhaustive=False)
+        return self.attempts
+
+
+def _promise(lead: _Lead) -> tuple[int, ...]:
+    return bool(lead.draft.limits), -STAGES.index(lead.failure.stage), len(lead.moves)
