@@ -1,0 +1,51 @@
+from pathlib import Path
+
+import pytest
+
+from trtrepro.workflows.bundle.privacy import Privacy
+
+TOKEN = "hf_" + "aB3" * 12
+
+
+@pytest.fixture
+def privacy(monkeypatch):
+    def make(user="mwenda", host="gpu-box7.corp.example"):
+        for variable in ("USER", "LOGNAME"):
+            monkeypatch.setenv(variable, user)
+        monkeypatch.setenv("WANDB_API_KEY", "0f9e8d7c6b5a")
+        monkeypatch.setenv("TOKENIZERS_PARALLELISM", "false")
+        monkeypatch.setattr("socket.gethostname", lambda: host)
+        return Privacy([Path("/srv/my models"), Path("/model")])
+
+    return make
+
+
+@pytest.mark.parametrize(
+    ("text", "cleaned"),
+    [
+        (f"using {TOKEN}.", "using <token>."),
+        ("key 0f9e8d7c6b5a", "key <token>"),
+        ("https://me:pw@example.org/m?sig=abc&x=1", "https://<token>@example.org/m?sig=<token>&x=1"),
+        ("--hfToken=abc", "--hfToken=<token>"),
+        ("Authorization: Bearer abcdefgh1", "Authorization: Bearer <token>"),
+        ('File "/home/other/proj/net.py", line 3', 'File "<path>/net.py", line 3'),
+        ("/opt/team/net.py(12): forward", "<path>/net.py(12): forward"),
+        (r"at C:\Users\Other\net.onnx", "at <path>/net.onnx"),
+        (r"'C:\\Users\\Other\\work'", "'<path>'"),
+        ("--onnx=/srv/my models/a/b", "--onnx=<path>"),
+        ("Mwenda_net on gpu-box7", "<user>_net on <host>"),
+        ("gpu-box7.corp.example", "<host>"),
+    ],
+)
+def test_private_text_is_masked(privacy, text, cleaned):
+    found = privacy()
+    assert found.clean(text) == cleaned
+    assert not found.is_private(cleaned)
+
+
+@pytest.mark.parametrize("user", ["root", "x", "conv", "model", "nvidia"])
+def test_a_common_name_is_masked_only_as_an_account(privacy, user):
+    found = privacy(user=user, host="a")
+    innocent = "NVIDIA: /model/layers.0/root/conv x = Add(a, x) false --optShapes=token:1x8 /root/conv/Conv"
+    assert found.clean(innocent) == innocent
+    assert found.clean(f"{user}@a: /home/{user}/m USER={user}") == "<user>@<host>: <path> USER=<user>"

@@ -1,0 +1,42 @@
+from pathlib import Path
+from typing import Annotated
+
+import typer
+
+from trtrepro.cli import options
+
+
+def command(
+    context: typer.Context,
+    subject: options.Subject,
+    output: Annotated[Path, typer.Option("--output", "-o", metavar="FILE.zip", help="The zip to write.")],
+    redact: Annotated[bool, typer.Option("--redact", help="Replace the weights and remove the names.")] = False,
+    variant: options.VariantName = None,
+    cases: options.Cases = None,
+    toolchain: options.Toolchains = None,
+    target: options.Targets = None,
+    driver: options.Drivers = None,
+    as_json: options.Json = False,
+) -> None:
+    """Write a bug report for the vendor, and check that it reproduces. trtexec flags follow `--`."""
+    import msgspec
+
+    from trtrepro.reports.bundle import bundle_lines
+    from trtrepro.workflows.bundle.bundling import check_output, make_bundle
+    from trtrepro.workflows.failure import find_failure
+
+    check_output(output)
+    failure = find_failure(
+        subject,
+        cases=cases or (),
+        flags=options.model_flags(context),
+        variant=variant,
+        toolchains=toolchain or (),
+        targets=target or (),
+        drivers=driver or (),
+    )
+    bundle = make_bundle(failure, output, redact=redact, cases=cases or ())
+    if as_json:
+        typer.echo(msgspec.json.encode(bundle))
+    else:
+        print(*bundle_lines(bundle), sep="\n")

@@ -1,0 +1,106 @@
+"""Puts a bundle together, and hands it over only once it has passed its audit and reproduced the failure."""
+
+import re
+import shutil
+from collections.abc import Sequence
+from pathlib import Path
+from typing import Literal
+from zipfile import ZipFile
+
+from msgspec import Struct
+from msgspec.structs import replace
+
+from trtrepro.core.errors import InputError, NotObserved, TrtReproError
+from trtrepro.core.observation import same_outcome
+from trtrepro.system import progress
+from trtrepro.system.files import replacing
+from trtrepro.system.scratch import scratch_folder
+from trtrepro.workflows.bundle import audit
+from trtrepro.workflows.bundle.archive import MAX_ZIP_BYTES, write_zip
+from trtrepro.workflows.bundle.attachment import Attachment, attach
+from trtrepro.workflows.bundle.contents import Contents, gather_contents
+from trtrepro.workflows.bundle.issue import TRACKERS
+from trtrepro.workflows.bundle.record import Record
+from trtrepro.workflows.bundle.replay import replay
+from trtrepro.workflows.failure import Failure
+from trtrepro.workflows.known_cases import Match, cases_for_observation
+from trtrepro.workflows.redact.redaction import FailureLost, Kept
+
+_VENDORS_REPORT = re.compile(rf"https://github\.com/(?:{'|'.join(TRACKERS.values())})/issues/[0-9]+")
+
+
+class Bundle(Struct, frozen=True, kw_only=True):
+    """What `bundle --json` prints. Unlike `record`, it stays here, so it uses the user's own names."""
+
+    format: Literal[1] = 1
+    path: str
+    bytes: int
+    tracker: str
+    title: str
+    kept: list[Kept]
+    matches: tuple[Match, ...]
+    record: Record
+
+
+class NoBundle(TrtReproError):
+    def __init__(self, reason: object) -> None:
+        super().__init__(f"no bundle was written: {reason}")
+
+
+def check_output(output: Path) -> None:
+    """A .zip is never one of the inputs, and GitHub takes no other archive of this kind."""
+    if output.suffix.lower() != ".zip" or output.is_dir():
+        raise InputError(f"{output}: {'this is a folder' if output.is_dir() else 'not a .zip'}; give -o FILE.zip")
+
+
+def _reproduce(archive: Path, attached: Attachment, contents: Contents) -> None:
+    with scratch_folder() as elsewhere, progress.working("Unpacking the zip elsewhere and running its script"):
+        with ZipFile(archive) as opened:
+            opened.extractall(elsewhere)
+        for name, file in contents.needs.items():
+            shutil.copyfile(file, elsewhere / name)
+        seen = replay(attached.job, elsewhere)
+    if not same_outcome(seen, attached.observation):
+        raise NoBundle(f"the failure is {attached.observation}, but the bundle's script gave {seen}")
+
+
+def _pack(failure: Failure, folder: Path, redact: bool, reports: list[str]) -> tuple[Path, Attachment, Contents]:
+    privacy = audit.privacy_for(failure)
+    labels = audit.labels_of(failure) if redact else None
+    attached = attach(failure.job, failure.observation, privacy, folder, labels)
+    originals = audit.originals_of(failure, attached, privacy)
+    contents = gather_contents(failure, attached, privacy, folder / "contents", reports)
+    write_zip(archive := folder / "bundle.zip", contents.files)
+    if (size := archive.stat().st_size) > MAX_ZIP_BYTES:
+        raise NoBundle(f"it would take {size / 10**6:.0f} MB and GitHub allows 25; run `trtrepro reduce` first")
+    with progress.working("Auditing every file in the zip"):
+        if findings := audit.findings(archive, privacy, originals):
+            raise NoBundle("its audit found " + "; ".join(findings[:10]))
+    _reproduce(archive, attached, contents)
+    return archive, attached, contents
+
+
+def make_bundle(failure: Failure, output: Path, *, redact: bool = False, cases: Sequence[Path] = ()) -> Bundle:
+    if failure.job.toolchain.product not in TRACKERS:
+        raise InputError("plain PyTorch is only a reference; choose a failure of Torch-TensorRT with --driver")
+    if failure.observation.status == "slow":
+        raise InputError("`slow` compares two variants, and a bundle holds one model; report both latencies instead")
+    matches = cases_for_observation(failure.observation, cases).matches
+    reports = [link for match in matches for link in match.links if _VENDORS_REPORT.fullmatch(link)]
+    with scratch_folder() as folder:
+        try:
+            archive, attached, contents = _pack(failure, folder, redact, list(dict.fromkeys(reports)))
+        except (FailureLost, NotObserved) as error:
+            raise NoBundle(error) from error
+        with replacing(output) as temporary:
+            shutil.copyfile(archive, temporary)
+    redaction = attached.redaction
+    return Bundle(
+        path=str(output),
+        bytes=output.stat().st_size,
+        tracker=contents.issue.address,
+        title=contents.issue.title,
+        kept=[replace(k, name=redaction.names.restore(k.name)) for k in redaction.kept] if redaction else [],
+        matches=matches,
+        record=contents.record,
+    )

@@ -1,0 +1,92 @@
+"""The files of a bundle. All text in them has been through `Privacy.clean`."""
+
+from pathlib import Path
+from typing import Any, NamedTuple
+
+import msgspec
+from msgspec.structs import replace
+
+from trtrepro.core.observation import Outcome
+from trtrepro.runner.arrays import with_stored_shapes
+from trtrepro.system import progress
+from trtrepro.system.files import sha256_of, write_whole
+from trtrepro.workflows.bundle import facts
+from trtrepro.workflows.bundle.attachment import Attachment
+from trtrepro.workflows.bundle.flag_files import Portable, make_portable
+from trtrepro.workflows.bundle.issue import Issue, draft_issue
+from trtrepro.workflows.bundle.payload import model_files, write_data
+from trtrepro.workflows.bundle.privacy import Privacy
+from trtrepro.workflows.bundle.record import Attached, Record, Redacted
+from trtrepro.workflows.bundle.script import SCRIPT_FILE, script_for
+from trtrepro.workflows.failure import Failure
+
+
+class Contents(NamedTuple):
+    files: dict[str, Path]  # by their names in the zip
+    needs: dict[str, Path]
+    record: Record
+    issue: Issue
+
+
+def _cleaned(value: Any, privacy: Privacy) -> Any:
+    if isinstance(value, dict):
+        return {key: _cleaned(item, privacy) for key, item in value.items()}
+    if isinstance(value, list | tuple):
+        return [_cleaned(item, privacy) for item in value]
+    return privacy.clean(value) if isinstance(value, str) else value
+
+
+def _record(
+    failure: Failure, attached: Attachment, portable: Portable, files: dict[str, Path], reports: list[str]
+) -> Record:
+    job, seen, redaction = attached.job, attached.observation, attached.redaction
+    with progress.working("Trying onnx.checker, ONNX Runtime and the other installed versions"):
+        checker, runtime = facts.checker_result(job), facts.runtime_result(job)
+        history = facts.history_of(failure.cell, job, seen)
+    return Record(
+        name="a redacted model" if redaction else failure.cell.variant.case,
+        model=Attached(
+            file=next(iter(files)),
+            sha256=job.model.sha256,
+            original_sha256=failure.job.model.sha256,
+            changes=attached.changes,
+        ),
+        driver=job.driver,
+        flags=list(portable.job.flags),
+        options=portable.job.options,
+        notes=[*seen.notes, *portable.notes],
+        needs=list(portable.needs),
+        failure=msgspec.convert(seen, Outcome, from_attributes=True),
+        environment=facts.environment_of(job),
+        onnx_checker=checker,
+        onnx_runtime=runtime,
+        history=history,
+        similar_reports=reports,
+        redaction=Redacted(redaction.replaced, redaction.kept) if redaction else None,
+        files={name: sha256_of(path) for name, path in files.items()},
+    )
+
+
+def gather_contents(
+    failure: Failure, attached: Attachment, privacy: Privacy, folder: Path, reports: list[str]
+) -> Contents:
+    job, seen = with_stored_shapes(attached.job), attached.observation
+    portable = make_portable(job, privacy, anonymous=bool(attached.redaction))
+    data = write_data(job, seen, folder)
+    portable.notes.extend(data.notes)
+    files = model_files(job) | {path: folder / path for path in data.files}
+
+    def add(name: str, content: str | bytes) -> None:
+        write_whole(folder / name, content)
+        files[name] = folder / name
+
+    add(SCRIPT_FILE, script_for(replace(portable.job, folder=folder), seen, data))
+    add("verbose.log", log := privacy.clean(seen.log))
+    draft = msgspec.to_builtins(_record(failure, attached, portable, files, reports))
+    record = msgspec.convert(_cleaned(draft, privacy), Record)
+    issue = draft_issue(job.toolchain.product, record, log, job.model.operators)
+    issue = issue._replace(title=privacy.clean(issue.title))
+    add("issue.md", issue.body)
+    add("issue-title.txt", f"{issue.title}\n")
+    add("bundle.json", msgspec.json.format(msgspec.json.encode(record), indent=2) + b"\n")
+    return Contents(files, portable.needs, record, issue)

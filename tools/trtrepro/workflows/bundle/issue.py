@@ -1,0 +1,56 @@
+"""The text of the report, in the template of the tracker that owns the failure."""
+
+import re
+from typing import NamedTuple
+
+from trtrepro.core.logs.lines import plain_text
+from trtrepro.core.words import PRODUCT_NAMES, Product
+from trtrepro.workflows.bundle.record import Record
+from trtrepro.workflows.bundle.rendering import render
+
+MAX_BODY = 65_536
+MAX_TITLE = 256
+_LOG_LINES, _LINES_AFTER_CAUSE, _LINE_LENGTH = 40, 10, 500
+
+TRACKERS: dict[Product, str] = {
+    "trt": "NVIDIA/TensorRT",
+    "rtx": "NVIDIA/TensorRT-RTX",
+    "ort": "microsoft/onnxruntime",
+    "torchtrt": "pytorch/TensorRT",
+}
+_DOING = {"prepare": "loading", "parse": "parsing", "build": "building", "run": "running", "compare": "running"}
+
+
+class Issue(NamedTuple):
+    address: str
+    title: str
+    body: str
+
+
+def log_excerpt(log: str, cause: str) -> str:
+    """The lines that lead to the cause, or the last ones if the failure was silent."""
+    lines = plain_text(log).rstrip().split("\n")
+    first = cause.strip().partition("\n")[0]
+    at = next((number for number, line in enumerate(lines) if first and first in line), len(lines))
+    return "\n".join(line[:_LINE_LENGTH] for line in lines[: at + _LINES_AFTER_CAUSE][-_LOG_LINES:])
+
+
+def _title(product: Product, record: Record, operators: tuple[str, ...]) -> str:
+    failure, place = record.failure, record.environment
+    release = f"{PRODUCT_NAMES[product]} {place.toolchain.partition('-')[2]}"
+    model = f"a model of {', '.join(operators)}" if 0 < len(operators) <= 3 else record.name
+    doing, what = f"when {_DOING[failure.stage]} {model}", failure.signature or failure.status
+    if product == "trt":
+        title = f"{failure.status.capitalize()} failure of {release} {doing} on GPU {place.gpu or place.target}: {what}"
+    else:
+        prefix = {"rtx": "[BUG] ", "torchtrt": "\N{BUG} [Bug] "}.get(product, "")
+        title = f"{prefix}{release}: {failure.status} {doing}: {what}"
+    return re.sub(r"\s+", " ", title)[:MAX_TITLE]
+
+
+def draft_issue(product: Product, record: Record, log: str, operators: tuple[str, ...] = ()) -> Issue:
+    """Every list and quotation in the templates is capped, which keeps the body well under `MAX_BODY`."""
+    excerpt = log_excerpt(log, record.failure.cause)
+    body = render(f"issue_{product}.md", record=record, excerpt=excerpt, product=PRODUCT_NAMES[product])
+    address = f"https://github.com/{TRACKERS[product]}/issues/new/choose"
+    return Issue(address, _title(product, record, operators), body)

@@ -1,0 +1,78 @@
+"""The model, inputs and expected outputs of a bundle. Tensors are raw bytes, which a script reads without numpy."""
+
+from pathlib import Path
+from typing import NamedTuple
+
+import numpy as np
+
+from trtrepro.core.comparison import _bounds, default_tolerance
+from trtrepro.core.errors import InputError, Unsupported
+from trtrepro.core.inputs import Array
+from trtrepro.core.job import Job
+from trtrepro.core.manifest import Output
+from trtrepro.core.observation import Outcome
+from trtrepro.core.trtexec_flags import Dialect
+from trtrepro.core.trtexec_tensors import as_engine_input
+from trtrepro.core.words import is_before
+from trtrepro.runner.arrays import make_inputs, stored_outputs
+from trtrepro.runner.reference import reference_outputs
+from trtrepro.system.files import write_whole
+from trtrepro.workflows.bundle.archive import packs_into
+
+_MAX_UNUSED_INPUT_BYTES = 2 * 10**6  # compressed
+
+Shape = list[int]
+
+
+class Data(NamedTuple):
+    inputs: dict[str, tuple[str, str, Shape]]  # file, type and shape
+    expected: dict[str, tuple[str, Shape, float, float]]  # file of float64 values, shape, atol and rtol
+    notes: tuple[str, ...] = ()
+
+    @property
+    def files(self) -> list[str]:
+        return [entry[0] for entry in self.inputs.values()] + [entry[0] for entry in self.expected.values()]
+
+
+def model_files(job: Job) -> dict[str, Path]:
+    """By their names in the zip, the model first."""
+    path = job.model.path
+    if job.model.kind == "onnx":
+        return {name: path.with_name(name) for name in (path.name, *job.model.external)}
+    weights = Path(job.model.args["weights"]) if "weights" in job.model.args else None
+    files = sorted(filter(Path.is_file, weights.rglob("*"))) if weights else []
+    return {"model.py": path} | {f"weights/{file.relative_to(weights).as_posix()}": file for file in files if weights}
+
+
+def _expected(job: Job, inputs: dict[str, Array], folder: Path) -> dict[str, tuple[str, Shape, float, float]]:
+    arrays = stored_outputs(job)
+    if not arrays or any(tensor.name not in arrays for tensor in job.model.outputs):
+        try:
+            arrays = reference_outputs(job, inputs) | arrays
+        except Unsupported:
+            if not arrays:
+                raise
+    expected = {}
+    for number, (name, array) in enumerate(arrays.items()):
+        write_whole(folder / (file := f"expected/{number}.bin"), array.astype(np.float64).tobytes())
+        atol, rtol = _bounds(array, job.run.outputs.get(name, Output()), job.run, default_tolerance(job))
+        expected[name] = (file, list(array.shape), atol, rtol)
+    return expected
+
+
+def write_data(job: Job, failure: Outcome, folder: Path) -> Data:
+    """A failure before the run needs no inputs, so then they go in only if they are small."""
+    unused = is_before(failure.stage, "run") and not job.driver.startswith("ort")
+    try:
+        arrays = make_inputs(job) if job.model.kind == "onnx" else {}
+        dialect = Dialect(job.toolchain.product, job.toolchain.version)
+        fed = {n: a if job.driver.startswith("ort") else as_engine_input(n, a, dialect) for n, a in arrays.items()}
+    except (InputError, ValueError) as error:
+        return Data({}, {}, (f"no inputs are attached: {error}",))
+    inputs = {}
+    for number, (name, array) in enumerate(fed.items()):
+        write_whole(folder / (file := f"inputs/{number}.bin"), array.tobytes())
+        inputs[name] = (file, array.dtype.name, list(array.shape))
+    if unused and not packs_into((folder / file for file, _, _ in inputs.values()), _MAX_UNUSED_INPUT_BYTES):
+        return Data({}, {}, ("no inputs are attached: they are large, and the failure comes before they are read",))
+    return Data(inputs, _expected(job, arrays, folder) if failure.status == "mismatch" else {})

@@ -1,0 +1,41 @@
+"""The templates, and the filters through which alone a user's text enters code or Markdown."""
+
+import re
+from functools import cache
+
+from jinja2 import Environment, PackageLoader, StrictUndefined
+
+_SPAN_LENGTH = 400
+_BLOCK_LENGTH = 12_000
+
+
+def _backticks(text: str, least: int) -> str:
+    return "`" * max([least, *(len(run) + 1 for run in re.findall("`+", text))])
+
+
+def code_span(value: object) -> str:
+    text = " ".join(str(value).split())
+    text = text if len(text) <= _SPAN_LENGTH else text[:_SPAN_LENGTH] + "..."
+    ticks, pad = _backticks(text, 1), " " * ("`" in text)
+    return f"{ticks}{pad}{text}{pad}{ticks}"
+
+
+def code_block(text: str) -> str:
+    """A fence longer than any in the text cannot be closed by it."""
+    text = text[-_BLOCK_LENGTH:]
+    fence = _backticks(text, 3)
+    return f"{fence}text\n{text}\n{fence}"
+
+
+@cache
+def _templates() -> Environment:
+    loader = PackageLoader(__package__ or "", "templates")
+    templates = Environment(
+        loader=loader, undefined=StrictUndefined, trim_blocks=True, lstrip_blocks=True, keep_trailing_newline=True
+    )
+    templates.filters |= {"code": code_span, "block": code_block, "py": ascii}
+    return templates
+
+
+def render(name: str, **values: object) -> str:
+    return _templates().get_template(f"{name}.jinja").render(values)
