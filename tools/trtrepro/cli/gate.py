@@ -44,12 +44,15 @@ def command(
 
     from trtrepro.core.changes import Measure
     from trtrepro.reports.gate_text import gate_lines
+    from trtrepro.reports.output import check_outputs, write_reports
     from trtrepro.suite.results import refuse_to_replace, write_results
     from trtrepro.suite.subjects import gather_variants, with_time_limit
     from trtrepro.workflows.gate.run import Policy, run_gate
     from trtrepro.workflows.gate.sides import open_sides, plan_pairs
     from trtrepro.workflows.gate.waivers import read_waivers
+    from trtrepro.workflows.merge import Merged
 
+    check_outputs(output or (), list(filter(None, (results, waivers, Path(before), Path(after)))))
     if results:
         refuse_to_replace(results)
     limits: dict[Measure, float | None] = {"build time": build_time, "engine size": engine_size, "latency": latency}
@@ -71,4 +74,5 @@ def command(
         print(*gate_lines(gate), sep="\n")
     if results:
         write_results(results, cells)
+    write_reports(output or (), Merged(cells, gate=gate))
     raise typer.Exit(gate.exit_code)

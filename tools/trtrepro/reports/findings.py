@@ -1,0 +1,175 @@
+"""What a report opens with: the answer, and the cells behind it, grouped by cause."""
+
+from collections import Counter, defaultdict
+from collections.abc import Iterable, Iterator, Sequence
+from itertools import pairwise
+from typing import Literal
+
+from msgspec import Struct
+
+from trtrepro.core.changes import Comparison, Gate, compare
+from trtrepro.core.errors import ExitCode
+from trtrepro.core.observation import REACH
+from trtrepro.core.result import Result
+from trtrepro.core.words import VERDICTS, Verdict
+from trtrepro.reports.terminal import toolchain_order
+from trtrepro.workflows.merge import Merged
+
+Tone = Literal["bad", "unknown", "good", "plain"]
+
+_GATE_TONES: dict[int, Tone] = {ExitCode.GOOD: "good", ExitCode.FINDING: "bad"}
+# A section's heading, tone and verdicts.
+_AGAINST_EVIDENCE: tuple[tuple[str, Tone, tuple[Verdict, ...]], ...] = (
+    ("Regressed", "bad", ("regressed",)),
+    ("Changed", "bad", ("changed",)),
+    ("Could not be tested", "unknown", ("blocked", "flaky", "unavailable")),
+    ("Untriaged", "plain", ("untriaged",)),
+    ("Fixed", "good", ("fixed",)),
+)
+
+
+class Finding(Struct, frozen=True):
+    name: str
+    cause: str
+    mark: str  # the word that the grid shows on the cell
+    result: Result | None
+    remarks: tuple[str, ...] = ()
+
+
+class Section(Struct, frozen=True):
+    heading: str
+    tone: Tone
+    findings: list[Finding]
+
+    def by_cause(self) -> list[tuple[str, list[list[Finding]]]]:
+        """The commonest cause first, and under it the cells of each variant together."""
+        causes: dict[str, dict[str, list[Finding]]] = defaultdict(lambda: defaultdict(list))
+        for finding in self.findings:
+            causes[finding.cause][finding.name].append(finding)
+        return sorted(((cause, list(named.values())) for cause, named in causes.items()), key=lambda g: -len(g[1]))
+
+
+class Answer(Struct, frozen=True, kw_only=True):
+    title: str
+    headline: str
+    tone: Tone
+    reach: Sequence[str]  # how far the cells that were ok got
+    tally: str
+    holes: Sequence[str]
+    notes: Sequence[str] = ()
+    sections: list[Section]
+    names_toolchains: bool  # whether a finding must say which toolchain it is about
+
+    def place(self, finding: Finding) -> str:
+        if not (result := finding.result):
+            return ""
+        driver = result.driver if result.driver != "python" else ""
+        return " ".join(filter(None, (result.toolchain if self.names_toolchains else "", result.target, driver)))
+
+
+def counted(number: int, noun: str) -> str:
+    return f"{number:,} {noun}{'s' * (number != 1)}"
+
+
+def _compared(heading: str, tone: Tone, comparisons: Iterable[Comparison], mark: str) -> Section:
+    return Section(
+        heading,
+        tone,
+        [
+            Finding(c.name, c.cause, mark, c.after or c.before, tuple(filter(None, (*map(str, c.growth), c.waiver))))
+            for c in comparisons
+        ],
+    )
+
+
+def _of_gate(gate: Gate, holes: Sequence[str]) -> Answer:
+    untested = [found for found in gate.inconclusive if found.before or found.after]
+    missing = [found.cause for found in gate.inconclusive if not (found.before or found.after)]
+    sections = [
+        _compared("Regressed", "bad", gate.regressed, "regressed"),
+        _compared("Could not be tested", "unknown", untested, "inconclusive"),
+        _compared("Waived", "plain", gate.waived, "waived"),
+        _compared("Changed", "plain", gate.changed, "changed"),
+        _compared("Fixed", "good", gate.fixed, "fixed"),
+        _compared("Grew", "plain", (found for found in gate.grown if found.change == "same"), "grew"),
+        _compared("Not tested on either side", "plain", gate.skipped, ""),
+    ]
+    return Answer(
+        title=f"Can we move from {gate.before} to {gate.after}?",
+        headline=gate.answer,
+        tone="unknown" if holes and not gate.exit_code else _GATE_TONES.get(gate.exit_code, "unknown"),
+        reach=gate.reach,
+        tally=f"Unchanged: {gate.still_ok:,} ok, {gate.still_failing:,} failing the same way",
+        holes=list(dict.fromkeys([*missing, *holes])),
+        notes=gate.notes,
+        sections=[section for section in sections if section.findings],
+        names_toolchains=False,
+    )
+
+
+def _by_verdict(heading: str, tone: Tone, verdicts: Sequence[Verdict], results: Sequence[Result]) -> Section:
+    def cause(result: Result) -> str:
+        if result.verdict == "fixed":
+            return f"expected {result.evidence}"
+        return f"{result.verdict}: {result.reason}" if result.reason else str(result.outcome)
+
+    return Section(heading, tone, [Finding(r.name, cause(r), r.verdict, r) for r in results if r.verdict in verdicts])
+
+
+def _broken_by_upgrades(results: Sequence[Result]) -> Iterator[Section]:
+    """A failure that the evidence expects is no surprise, but whoever upgrades still meets it. The newest is first."""
+    places: dict[str, dict[object, Result]] = defaultdict(dict)
+    for result in results:
+        if result.status:
+            places[result.toolchain][result.name, result.target, result.driver] = result
+    for old, new in reversed(list(pairwise(sorted(places, key=toolchain_order)))):
+        if toolchain_order(old)[0] == toolchain_order(new)[0]:
+            steps = (compare(places[old].get(place), result, {}) for place, result in places[new].items())
+            broken = (step for step in steps if step.change == "regressed")
+            yield _compared(f"Broke from {old} to {new}", "bad", broken, "broke")
+
+
+def _headline(results: Sequence[Result], holes: Sequence[str], broken: int) -> tuple[Tone, str]:
+    counts = Counter(result.verdict for result in results)
+    observed = sum(result.status is not None for result in results)
+    wrong = sum(result.verdict == "fixed" and result.fails for result in results)
+    untested = counts["blocked"] + counts["flaky"] + counts["unavailable"]
+    news = [(counts["regressed"], "regressed"), (counts["changed"], "changed"), (wrong, "passed against the evidence")]
+    bad = [f"{counted(number, 'cell')} {what}" for number, what in news if number]
+    doubts = [f"{untested:,} could not be tested"] * bool(untested) + ["planned cells are missing"] * bool(holes)
+    doubts += [f"{counted(counts['untriaged'], 'failure')} untriaged"] * bool(counts["untriaged"])
+    steps = [f"{counted(broken, 'cell')} broke between versions"] * bool(broken)
+    if bad:
+        return "bad", "; ".join(bad + steps + doubts)
+    if not observed:
+        return "unknown", "Not known: no cell was observed"
+    if steps or doubts:
+        return "unknown", "; ".join([*(steps or [f"No regression in {counted(observed, 'cell')} observed"]), *doubts])
+    return "good", f"No regression in {counted(observed, 'cell')}"
+
+
+def _of_run(results: Sequence[Result], holes: Sequence[str]) -> Answer:
+    sections = [_by_verdict(*section, results) for section in _AGAINST_EVIDENCE]
+    sections[2:2] = broken = list(_broken_by_upgrades(results))
+    sections.append(_by_verdict("Does not apply here", "plain", ("unsupported",), results))
+    tone, headline = _headline(results, holes, sum(len(section.findings) for section in broken))
+    toolchains = sorted({result.toolchain for result in results} - {""}, key=toolchain_order)
+    counts = Counter(result.verdict for result in results)
+    cases = {result.case for result in results if result.toolchain}
+    stages = {result.stage for result in results if result.status == "ok"}
+    return Answer(
+        title=f"{counted(len(cases), 'case')} on {', '.join(toolchains) or 'nothing'}",
+        headline=headline,
+        tone=tone,
+        reach=[text for stage, text in REACH.items() if stage in stages],
+        tally="Verdicts: " + (", ".join(f"{counts[word]:,} {word}" for word in VERDICTS if counts[word]) or "none"),
+        holes=holes,
+        sections=[section for section in sections if section.findings],
+        names_toolchains=len(toolchains) > 1,
+    )
+
+
+def answer_of(merged: Merged) -> Answer:
+    if merged.gate:
+        return _of_gate(merged.gate, merged.holes)
+    return _of_run(sorted(merged.results, key=lambda result: result.key), merged.holes)

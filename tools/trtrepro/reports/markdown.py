@@ -1,0 +1,110 @@
+"""The report as GitHub's Markdown, for a pull request or a job summary."""
+
+import re
+from collections.abc import Callable, Iterator, Sequence
+from urllib.parse import quote
+
+from trtrepro.core.result import Result
+from trtrepro.reports.findings import Answer, Finding, Section, answer_of, counted
+from trtrepro.reports.messages import one_line
+from trtrepro.reports.tables import Row, Table, case_table, is_web_address, labels_of, operator_table, score
+from trtrepro.workflows.merge import Merged
+
+# A comment may have 65,536 characters and a job summary 1 MiB. This leaves room for a few words around it.
+MAX_BYTES = 60_000
+_LENGTHS = (500, 200, 100, 50, 25, 12, 6, 3, 1, 0)  # of each list, tried in turn until the report fits
+_MAX_COLUMNS = 16
+_MAX_PLACES = 8
+_SIGNS = {"bad": "\N{CROSS MARK}", "unknown": "\N{WARNING SIGN}\ufe0f", "good": "\N{WHITE HEAVY CHECK MARK}"}
+
+
+def _code(text: str, limit: int = 300) -> str:
+    """Only inside a code span does GitHub leave @names, #numbers, addresses and :emoji: alone."""
+    text = one_line(text, limit)
+    fence = "`" * (max(map(len, re.findall("`+", text)), default=0) + 1)
+    padding = " " * (len(fence) > 1)
+    return f"{fence}{padding}{text}{padding}{fence}" if text else ""
+
+
+def _sentence(text: str) -> str:
+    """Our own words, unless a file has put something else among them."""
+    return text if re.fullmatch(r"(?:[A-Za-z0-9 ,?-]|[.:;](?=[ 0-9])){1,400}", text) else _code(text, 400)
+
+
+def _more(items: Sequence[object], shown: int, noun: str) -> list[str]:
+    return [f"and {counted(len(items) - shown, f'more {noun}')}"] if len(items) > shown else []
+
+
+def _member(answer: Answer, findings: list[Finding]) -> str:
+    results = [finding.result for finding in findings if finding.result]
+    places = list(dict.fromkeys(filter(None, map(answer.place, findings))))
+    remarks = list(dict.fromkeys(remark for finding in findings for remark in finding.remarks))
+    where = ", ".join([*map(_code, places[:_MAX_PLACES]), *_more(places, _MAX_PLACES, "place")])
+    links = [link for result in results for link in result.links if is_web_address(link) and len(link) < 500]
+    source = [f"[source]({quote(link, safe=':/?#=&%+@,;~')})" for link in links[:1]]
+    details = filter(None, (*map(_code, (labels_of(results), *remarks[:_MAX_PLACES])), *source))
+    return _code(findings[0].name) + (f" on {where}" if where else "") + "".join(f"; {text}" for text in details)
+
+
+def _section(answer: Answer, section: Section, length: int) -> Iterator[str]:
+    yield f"\n### {_sentence(section.heading)} ({len(section.findings):,})\n"
+    groups = section.by_cause()
+    for cause, members in groups[:length]:
+        yield f"- {_code(cause) or 'no change of outcome'}"
+        yield from (f"  - {_member(answer, findings)}" for findings in members[:length])
+        yield from (f"  - {text}" for text in _more(members, length, "model"))
+        if section.tone == "bad" and (result := members[0][0].result) and 0 < len(result.rerun) <= 2000:
+            yield f"  - rerun: {_code(result.rerun, 2000)}"
+    yield from (f"- {text}" for text in _more(groups, length, "cause"))
+
+
+def _statuses(results: Sequence[Result]) -> str:
+    words = dict.fromkeys(result.status or result.verdict for result in results)
+    return " / ".join(word if word in ("ok", "unsupported") else f"**{word}**" for word in words)
+
+
+def _line(cells: Sequence[str]) -> str:
+    return "| " + " | ".join(cell.replace("|", r"\|") for cell in cells) + " |"
+
+
+def _table(table: Table, rows: list[Row], noun: str, show: Callable[[list[Result]], str], length: int) -> Iterator[str]:
+    columns = table.columns[:_MAX_COLUMNS]
+    yield _line([noun.title(), *(f"{_code(column.toolchain, 60)} {_code(column.target, 60)}" for column in columns)])
+    yield _line(["---"] * (len(columns) + 1))
+    for row in rows[:length]:
+        yield _line([f"{_code(row.name)} {_code(row.label)}".strip(), *map(show, row.cells[:_MAX_COLUMNS])])
+    if left_out := _more(rows, length, noun) + _more(table.columns, _MAX_COLUMNS, "column"):
+        yield f"\n{', '.join(left_out)} in the HTML report"
+
+
+def _lines(answer: Answer, cases: Table, operators: Table, length: int) -> Iterator[str]:
+    yield f"## {_sentence(answer.title)}\n"
+    yield f"{_SIGNS[answer.tone]} **{_sentence(answer.headline)}**\n"
+    reach = "; or ".join(map(_sentence, answer.reach[:5]))
+    yield (f'Here "ok" means: **{reach}**. ' if reach else "") + f"{answer.tally}."
+    for heading, texts in (("Missing from the planned matrix", answer.holes), ("Notes", answer.notes)):
+        if texts:
+            yield f"\n{heading}:\n"
+            yield from (f"- {text}" for text in (*map(_code, texts[:length]), *_more(texts, length, "line")))
+    for section in answer.sections:
+        yield from _section(answer, section, length if section.tone == "bad" else min(length, 12))
+    if cases.rows and length:
+        yield f"\n<details><summary>{counted(len(cases.rows), 'model')} whose cells differ</summary>\n"
+        yield from _table(cases, cases.rows, "model", _statuses, length)
+        yield "\n</details>"
+    if operators.rows and length:
+        yield "\n<details><summary>Operators: models that are ok, of those observed</summary>\n"
+        yield from _table(operators, operators.rows, "operator", lambda cell: str(score(cell)), length)
+        yield "\n</details>"
+
+
+def render_markdown(merged: Merged) -> str:
+    answer = answer_of(merged)
+    cases, operators = case_table(merged.results), operator_table(merged.results)
+    cases = cases._replace(rows=[row for row in cases.rows if row.differs])
+    operators.rows.sort(key=lambda row: len(set(map(score, row.cells))) == 1)  # news is the last to be left out
+    for length in _LENGTHS:
+        text = "\n".join(_lines(answer, cases, operators, length)) + "\n"
+        if len(text.encode()) <= MAX_BYTES:
+            return text
+    return text.encode()[:MAX_BYTES].rpartition(b"\n")[0].decode() + "\n"

@@ -1,0 +1,98 @@
+"""Results laid out by toolchain and target: a row for each variant, or for each operator of the corpus."""
+
+import re
+from collections import defaultdict
+from collections.abc import Callable, Iterable, Sequence
+from typing import NamedTuple
+
+from trtrepro.core.observation import same_outcome
+from trtrepro.core.result import Result
+from trtrepro.reports.terminal import toolchain_order
+
+_WEB_ADDRESS = re.compile(r"https?://[^\s\x00-\x1f\x7f]+", re.IGNORECASE | re.ASCII)
+
+
+class Column(NamedTuple):
+    target: str
+    toolchain: str
+
+
+class Row(NamedTuple):
+    name: str
+    cells: list[list[Result]]  # for each column; several hosts may have run one cell
+
+    @property
+    def results(self) -> list[Result]:
+        return [result for cell in self.cells for result in cell]
+
+    @property
+    def label(self) -> str:
+        return labels_of(self.results)
+
+    @property
+    def differs(self) -> bool:
+        outcomes = [outcome for result in self.results if (outcome := result.outcome)]
+        return not all(same_outcome(outcomes[0], other) for other in outcomes[1:])
+
+
+class Table(NamedTuple):
+    columns: list[Column]
+    rows: list[Row]
+
+
+def labels_of(results: Iterable[Result | None]) -> str:
+    return "; ".join(dict.fromkeys(result.label for result in results if result and result.label))
+
+
+def is_web_address(link: str) -> bool:
+    return _WEB_ADDRESS.fullmatch(link) is not None
+
+
+def _table(results: Sequence[Result], row_names: Callable[[Result], Iterable[str]]) -> Table:
+    placed = [(name, result) for result in results if result.toolchain for name in row_names(result)]
+    found = {Column(result.target, result.toolchain) for _, result in placed}
+    columns = sorted(found, key=lambda c: (len(c.target), c.target, toolchain_order(c.toolchain), c.toolchain))
+    position = {column: index for index, column in enumerate(columns)}
+    rows: dict[str, list[list[Result]]] = defaultdict(lambda: [[] for _ in columns])
+    for name, result in placed:
+        rows[name][position[Column(result.target, result.toolchain)]].append(result)
+    return Table(columns, [Row(name, rows[name]) for name in sorted(rows)])
+
+
+def _with_driver(name: str, result: Result) -> str:
+    return name if result.driver == "python" else f"{name} ({result.driver})"
+
+
+def case_table(results: Sequence[Result]) -> Table:
+    return _table(results, lambda result: [_with_driver(result.name, result)])
+
+
+def operators_tested(result: Result) -> list[str]:
+    """Those that a corpus case is about, and not the others that its graph happens to hold."""
+    if "corpus" not in result.tags:
+        return []
+    spelling = {operator.lower(): operator for operator in result.operators}
+    tagged = [tag.removeprefix("op-") for tag in result.tags if tag.startswith("op-")]
+    return [spelling.get(name.lower(), name) for name in tagged] or list(result.operators)
+
+
+def operator_table(results: Sequence[Result]) -> Table:
+    return _table(results, lambda result: [_with_driver(name, result) for name in operators_tested(result)])
+
+
+class Score(NamedTuple):
+    ok: int
+    observed: int
+    crashed: int
+    untested: int
+
+    def __str__(self) -> str:
+        parts = [f"{self.ok}/{self.observed}"] * bool(self.observed)
+        parts += [f"{self.crashed} crashed"] * bool(self.crashed) + [f"{self.untested} untested"] * bool(self.untested)
+        return ", ".join(parts)
+
+
+def score(results: Sequence[Result]) -> Score:
+    statuses = [result.status for result in results]
+    untested = statuses.count(None)
+    return Score(statuses.count("ok"), len(statuses) - untested, statuses.count("crash"), untested)

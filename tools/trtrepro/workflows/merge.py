@@ -1,0 +1,80 @@
+"""What `report` reads: the results files of shards and hosts as one set, and a gate's answer about them."""
+
+from collections.abc import Iterable, Sequence
+from pathlib import Path
+
+import msgspec
+
+from trtrepro.core.changes import Gate
+from trtrepro.core.errors import InputError
+from trtrepro.core.formats import decode_json
+from trtrepro.core.manifest_rules import at
+from trtrepro.core.result import FORMAT, Result
+from trtrepro.suite.results import MAX_RESULTS_BYTES, holes, parse_results
+from trtrepro.system.files import read_text
+from trtrepro.workflows.gate.run import Policy, run_gate
+from trtrepro.workflows.gate.sides import Recorded, cells_of, pair_up
+
+
+class Merged(msgspec.Struct, frozen=True):
+    results: list[Result]
+    holes: Sequence[str] = ()
+    gate: Gate | None = None
+
+
+class _GateOnly(msgspec.Struct):
+    exit_code: int
+
+
+def _is_gate(text: str) -> bool:
+    try:
+        msgspec.json.decode(text, type=_GateOnly)
+    except (msgspec.DecodeError, RecursionError):
+        return False
+    return True
+
+
+def _listed_cells(gate: Gate) -> list[Result]:
+    lists = (gate.regressed, gate.fixed, gate.changed, gate.inconclusive, gate.waived, gate.skipped, gate.grown)
+    return [result for found in lists for each in found for result in (each.before, each.after) if result]
+
+
+def _once_each(results: Iterable[Result]) -> list[Result]:
+    """A retry replaces a cell that observed nothing. Files that disagree are both shown: neither is the right one."""
+    kept = {(r.key, r.host, r.verdict, r.stage, r.status, r.signature, r.model_sha256): r for r in results}.values()
+    observed = {(result.key, result.plan and result.plan.id) for result in kept if result.status}
+    return [r for r in kept if r.status or not r.plan or (r.key, r.plan.id) not in observed]
+
+
+def merge(paths: Sequence[Path]) -> Merged:
+    """One of the files may hold the output of `gate --json`."""
+    results: list[Result] = []
+    gate = None
+    for path in paths:
+        text = read_text(path, MAX_RESULTS_BYTES)
+        if not _is_gate(text):
+            results += parse_results(text, path)
+            continue
+        if gate:
+            raise InputError(f"{path}: is a second gate's answer; make one report for each gate")
+        with at(f"{path}: is not the output of `gate --json`"):
+            gate = decode_json(text, Gate, FORMAT)
+        results += _listed_cells(gate)
+    return Merged(_once_each(results), holes(results), gate)
+
+
+def _side(option: str, prefix: str, results: Sequence[Result], missing: Sequence[str]) -> Recorded:
+    cells = cells_of(results, prefix)
+    named, present = (sorted({result.toolchain for result in some} - {""}) for some in (cells, results))
+    if len(named) != 1:
+        choices = ", ".join(named or present) or "none"
+        raise InputError(f"{option} {prefix}: must name one toolchain of these results, which have {choices}")
+    return Recorded(named[0], cells, list(missing))
+
+
+def with_gate(merged: Merged, before: str, after: str) -> Merged:
+    """Compares two toolchains within the results. Nothing is built."""
+    old = _side("--from", before, merged.results, merged.holes)
+    new = _side("--to", after, merged.results, ())
+    gate, _ = run_gate((old, new), pair_up(old.results, new.results), Policy())
+    return Merged(merged.results, merged.holes, gate)
