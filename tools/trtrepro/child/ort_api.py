@@ -37,7 +37,6 @@ def _session_options(job: Job) -> Any:
         options.graph_optimization_level = ort.GraphOptimizationLevel.ORT_DISABLE_ALL
         return options
     options.enable_profiling = True
-    options.profile_file_prefix = "profile"
     if hasattr(ort.InferenceSession, "get_provider_graph_assignment_info"):
         options.add_session_config_entry("session.record_ep_graph_assignment_info", "1")
     return options
