@@ -20,9 +20,8 @@ def parsed_operator(messages: Sequence[Message], cause: Message) -> str | None:
     before = [message for message in messages if message.start <= cause.start][-_CONTEXT:]
     # For a node in an If or Loop, the lines before name the outer node, and only the parser's summary names this one.
     after = [message for message in messages if message.start > cause.start][:_CONTEXT]
-    before += [message for message in after if "and operator: " in message.text and cause.text[-40:] in message.text][
-        :1
-    ]
+    summaries = [message for message in after if "and operator: " in message.text and cause.text[-40:] in message.text]
+    before += summaries[:1]
     for pattern in (_IN_MESSAGE, _IMPORTER):
         for message in reversed(before):
             if found := pattern.search(message.text, 0, 2000):
