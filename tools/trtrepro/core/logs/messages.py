@@ -124,7 +124,8 @@ def find_messages(log: str) -> list[Message]:
     """Nothing logged below WARNING is returned, so the level of the logger cannot change a diagnosis."""
     lowered = log.encode("ascii", "replace").lower()
     pending = sorted({at for word in _KEYWORDS if word in lowered for at in _lines_with(lowered, word)}, reverse=True)
-    messages, done, layout = [], 0, layout_of(log)
+    messages: list[Message] = []
+    done, layout = 0, layout_of(log)
     while pending:
         if (start := pending.pop()) < done:
             continue
