@@ -29,6 +29,11 @@ def home(tmp_path_factory, monkeypatch):
 
 
 @pytest.fixture(scope="session")
+def shared_home():
+    return TOOLCHAIN_HOME
+
+
+@pytest.fixture(scope="session")
 def rtx():
     """`rtx("1.6")` is that release as a Toolchain."""
     from trtrepro.toolchains.install import ensure_toolchain

@@ -2,6 +2,7 @@
 
 import argparse
 import os
+import sys
 from collections.abc import Generator, Sequence
 from pathlib import Path
 from typing import Any
@@ -49,8 +50,15 @@ def pytest_load_initial_conftests(parser: pytest.Parser) -> Generator[None]:
 
 
 def _activate(config: pytest.Config) -> None:
-    from trtrepro.session.activation import activate
-
+    if config.pluginmanager.has_plugin("trtrepro-collection"):
+        return
+    # pytest would rewrite the asserts of our whole package, which is slow and writes its own bytecode there.
+    finders = list(sys.meta_path)
+    sys.meta_path[:] = [finder for finder in finders if finder is not config.pluginmanager.rewrite_hook]
+    try:
+        from trtrepro.session.activation import activate
+    finally:
+        sys.meta_path[:] = finders + [finder for finder in sys.meta_path if finder not in finders]
     activate(config)
 
 
@@ -79,7 +87,7 @@ def pytest_ignore_collect(collection_path: Path) -> bool | None:
 def pytest_collect_file(file_path: Path, parent: pytest.Collector) -> pytest.Collector | None:
     if file_path.name != MANIFEST:
         return None
+    _activate(parent.config)
     from trtrepro.session.collection import CaseFile
 
-    _activate(parent.config)
     return CaseFile.from_parent(parent, path=file_path)

@@ -19,5 +19,5 @@ def command(context: typer.Context) -> None:
     if not any(word.partition("=")[0] in ("--cases", "--trtrepro-cases") for word in arguments):
         arguments.append(f"--cases={shipped_cases()}")
     # Neither this folder's pytest settings nor its conftest.py have a say, and nothing is written beside the cases.
-    isolated = ["-c", os.devnull, "--rootdir", os.getcwd(), "--noconftest", "-p", "no:cacheprovider"]
+    isolated = ["-c", os.devnull, "--rootdir", os.getcwd(), "--noconftest", "-p", "no:cacheprovider", "--assert=plain"]
     raise typer.Exit(pytest.main([*isolated, "-p", "trtrepro.plugin", *arguments]))

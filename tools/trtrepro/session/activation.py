@@ -30,8 +30,6 @@ def _runs_cells_here(config: pytest.Config) -> bool:
 
 
 def activate(config: pytest.Config) -> None:
-    if config.pluginmanager.has_plugin("trtrepro-collection"):
-        return
     is_worker = hasattr(config, "workerinput")
     _show_progress(config)
     try:
