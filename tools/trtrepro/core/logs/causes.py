@@ -32,6 +32,7 @@ class Cause(NamedTuple):
 _MAX_READ = 3000
 _LOADER_OPENINGS = ("Could not", "Unable to", "Failed to", "CUDA ", "EP Error", "Found no")
 _HARMLESS = (
+    *("userwarning: failed to initialize numpy", "could not write a profile because"),
     *("while parsing node", "--- begin node", "--- end node", "traceback (most", "could not register plugin"),
     *(
         "already registered",
