@@ -24,8 +24,7 @@ from trtrepro.core.words import Product
 _RELEASES = {
     **dict.fromkeys(("workspace", "buildOnly", "explicitBatch", "minTiming"), "<10"),
     **dict.fromkeys(("fp16", "int8", "calib"), "<11"),
-    **dict.fromkeys(("shapes", "loadInputs", "exportOutput"), ">=7"),
-    **dict.fromkeys(("memPoolSize",), ">=8.4"),
+    **dict.fromkeys(("loadInputs", "exportOutput"), ">=7"),
     **dict.fromkeys(("layerPrecisions", "layerOutputTypes"), ">=8.4,<11"),
     **dict.fromkeys(("profilingVerbosity", "exportLayerInfo"), ">=8.2"),
     **dict.fromkeys(("skipInference", "staticPlugins", "dynamicPlugins", "builderOptimizationLevel"), ">=8.6"),
@@ -40,6 +39,7 @@ _RELEASES = {
     "noTF32": ">=7.1",
     "tacticSources": ">=7.2",
     "timingCacheFile": ">=8",
+    "memPoolSize": ">=8.4",
     "plugins": "*",
 }
 _TYPING_FLAGS = (*PRECISION_FLAGS, "calib", "precisionConstraints", "layerPrecisions", "layerOutputTypes")

@@ -56,7 +56,7 @@ def flags_for(job: Job, dialect: Dialect | None = None, values: dict[str, Dims] 
     spelled, notes = translate(flags + ("--verbose",) * job.verbose, profiles, dialect, run=will_run(job))
     if job.toolchain.product == "rtx":
         spelled += (f"--computeCapabilities={job.target.sm}",)
-    if will_run(job) and profiles and dialect.takes("shapes"):
+    if will_run(job) and profiles:
         shapes, given = run_shapes(job.model, job.flags, job.run)
         chosen = shapes | given | stated_values(job.model, job.run) | (values or {})
         dynamic = {tensor.name for tensor in job.model.inputs if tensor.shape is None or None in tensor.shape}
