@@ -64,6 +64,12 @@ def test_a_failure_gives_a_command_that_reruns_just_that_cell(cli, tmp_path):
     assert "1 failed, 1 deselected" in cli(*shlex.split(command)[2:]).stdout
 
 
+def test_k_does_not_match_the_folders_above_the_cases(cli, tmp_path):
+    for name in ("bert", "other"):
+        write_case(tmp_path / "bert-project/bert-cases", name)
+    assert "1 passed, 1 deselected" in cli("run", "--cases", "bert-project/bert-cases", "-k", "bert").stdout
+
+
 def test_a_run_that_observed_nothing_fails(tmp_path):
     write_case(tmp_path, "gpu", NEEDS_GPU)
     done = run_pytest(tmp_path)

@@ -75,7 +75,8 @@ class Collection:
 
     @pytest.hookimpl(tryfirst=True)
     def pytest_collect_directory(self, path: Path, parent: pytest.Collector) -> pytest.Collector | None:
-        return CasesFolder.from_parent(parent, path=path) if path in self._options.cases else None
+        # Directly under the session, so that `-k` does not match the names of the folders above it.
+        return CasesFolder.from_parent(parent.session, path=path) if path in self._options.cases else None
 
     @pytest.hookimpl(trylast=True)
     def pytest_collection_modifyitems(self, config: pytest.Config, items: list[pytest.Item]) -> None:
