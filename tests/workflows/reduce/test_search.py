@@ -81,6 +81,17 @@ def test_a_function_is_reduced_in_place_when_the_failure_needs_it():
     assert operators(reduced(planted("function", "Tanh(t)"), fails).best) == ["Block", "Tanh"]
 
 
+def test_a_tensor_that_may_not_be_an_input_becomes_a_constant():
+    model = parse(
+        "g (float[4] x) => (float[4] y) <float s = {1}> { q = Cast <to = 2> (x)  y = DequantizeLinear(q, s) }"
+    )
+
+    def fails(candidate):
+        return "DequantizeLinear" in operators(candidate) and all(v.name != "q" for v in candidate.model.graph.input)
+
+    assert operators(reduced(model, fails).best) == ["DequantizeLinear"]
+
+
 def test_distant_nodes_are_joined():
     model = parse("g (float[4] x) => (float[4] y) { a = Exp(x)  b = Neg(a)  c = Abs(b)  y = Tanh(c) }")
     best = reduced(model, lambda c: {"Exp", "Tanh"} <= set(operators(c)) and len(c.model.graph.input) == 1).best

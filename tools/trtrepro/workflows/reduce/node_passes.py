@@ -1,15 +1,19 @@
 """Passes that propose fewer nodes. Each lists its edits boldest first, and an edit is made only when it is tried."""
 
+import math
 from collections.abc import Callable, Iterator
 from functools import partial
 
-from onnx import ModelProto, inliner
+from onnx import ModelProto, TensorProto, inliner
 
 from trtrepro.workflows.graphs.control_flow import is_control, owner
 from trtrepro.workflows.graphs.pruning import prune
+from trtrepro.workflows.graphs.types import static_shape
 from trtrepro.workflows.graphs.walk import all_bodies, make_names_unique, scopes
 from trtrepro.workflows.reduce import surgery
 from trtrepro.workflows.reduce.candidate import Candidate, Edit
+
+_CONSTANT_ELEMENTS = 64
 
 
 def edit(best: Candidate, operation: Callable[..., ModelProto], *arguments: object, **options: object) -> Edit:
@@ -58,6 +62,22 @@ def pin_shapes(best: Candidate) -> list[Edit]:
         for scope, graph in enumerate(scopes(best.model))
         for index, node in reversed(list(enumerate(graph.node)))
         if any(map(best.facts.is_varying_shape, node.output))
+    ]
+
+
+def nodes_to_constants(best: Candidate) -> list[Edit]:
+    """For a tensor that cannot be an input, such as UINT8 weights on their way to DequantizeLinear."""
+
+    def is_small_number(name: str) -> bool:
+        type_ = best.facts.type(name)
+        shape, is_text = static_shape(type_), type_.tensor_type.elem_type == TensorProto.STRING
+        return shape is not None and math.prod(shape) <= _CONSTANT_ELEMENTS and not is_text
+
+    return [
+        edit(best, surgery.as_constant, scope, index)
+        for scope, graph in enumerate(scopes(best.model))
+        for index, node in enumerate(graph.node)
+        if len(node.output) == 1 and node.output[0] and is_small_number(node.output[0])
     ]
 
 

@@ -18,6 +18,7 @@ _PASSES: dict[str, Pass] = {
     "bypass a node": node_passes.bypass_nodes,
     "narrow profiles": shape_passes.narrow_profiles,
     "shrink dimensions": shape_passes.shrink_dimensions,
+    "node to constant": node_passes.nodes_to_constants,
     "weights to inputs": weight_passes.weights_to_inputs,
     "plain weights": weight_passes.plain_weights,
     "drop flags": weight_passes.drop_flags,

@@ -130,7 +130,7 @@ def _smaller(size: int) -> list[int]:
 
 
 def shrink_dimensions(best: Candidate) -> list[Edit]:
-    """All sizes at once, then each size, then each with its multiples (heads and width), then each input's axes."""
+    """All sizes at once, all but one, each alone, each with its multiples (heads and width), then each input axis."""
     shapes = {value.name: shape_of(value.type) or () for value in best.model.graph.input}
     shapes |= {name: bounds[2] for name, bounds in best.profiles[0].items()}
     found = {size for shape in shapes.values() for size in shape if size}
@@ -139,6 +139,7 @@ def shrink_dimensions(best: Candidate) -> list[Edit]:
     found |= {attribute.i for attribute in _size_attributes(best.model)}
     sizes = sorted((size for size in found if size > 1), reverse=True)
     changes = [{size: least for size in sizes if size > least} for least in (1, 2)]
+    changes += [dict.fromkeys(sizes, 1) | {size: min(size, other)} for other in (2, 8) for size in sizes]
     changes += [{size: other} for size in sizes for other in _smaller(size)]
     changes += [
         {multiple: multiple // size * other for multiple in sizes if multiple % size == 0}

@@ -5,12 +5,13 @@ A scope is a position in `walk.scopes`. Tensor names are unique, so a body can r
 
 from collections.abc import Collection
 
+import numpy as np
 from onnx import GraphProto, ModelProto, TensorProto, TypeProto, helper
 
 from trtrepro.workflows.graphs.control_flow import carried_inputs, is_control, layout, owner
 from trtrepro.workflows.graphs.facts import Facts
 from trtrepro.workflows.graphs.pruning import prune
-from trtrepro.workflows.graphs.types import shape_of, with_shape
+from trtrepro.workflows.graphs.types import shape_of, static_shape, with_shape
 from trtrepro.workflows.graphs.walk import (
     all_bodies,
     copy_of,
@@ -24,6 +25,7 @@ from trtrepro.workflows.graphs.walk import (
     subgraphs,
     tensor_names,
 )
+from trtrepro.workflows.graphs.weights import write_tensor
 
 
 def _expose(model: ModelProto, graph: GraphProto, name: str, type_: TypeProto) -> None:
@@ -101,6 +103,16 @@ def bypass(model: ModelProto, facts: Facts, body: int, output: str, source: str)
     """With `source` read in place of `output`. `body` is a position in `walk.all_bodies`."""
     model = copy_of(model)
     replace_uses(all_bodies(model)[body], {output: source})
+    return _mended(model, facts)
+
+
+def as_constant(model: ModelProto, facts: Facts, scope: int, index: int) -> ModelProto:
+    """With ones in the place of a node that has one output, of a static shape."""
+    model = copy_of(model)
+    name = scopes(model)[scope].node.pop(index).output[0]
+    ones = TensorProto(data_type=facts.type(name).tensor_type.elem_type)
+    write_tensor(ones, np.ones(static_shape(facts.type(name)) or (), np.int8))
+    _supply(model, name, facts.type(name), ones)
     return _mended(model, facts)
 
 
