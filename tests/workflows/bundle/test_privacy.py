@@ -49,3 +49,7 @@ def test_a_common_name_is_masked_only_as_an_account(privacy, user):
     innocent = "NVIDIA: /model/layers.0/root/conv x = Add(a, x) false --optShapes=token:1x8 /root/conv/Conv"
     assert found.clean(innocent) == innocent
     assert found.clean(f"{user}@a: /home/{user}/m USER={user}") == "<user>@<host>: <path> USER=<user>"
+
+
+def test_a_folder_of_this_machine_is_a_path_wherever_it_is(privacy, tmp_path):
+    assert privacy().clean(f"in {tmp_path}/run3, /usr/bin/env") == "in <path>, /usr/bin/env"

@@ -1,5 +1,6 @@
 """The user's own model, byte for byte unless it holds something that no bundle may."""
 
+import posixpath
 import re
 import shutil
 from pathlib import Path
@@ -17,8 +18,9 @@ from trtrepro.workflows.redact.settings import with_names
 from trtrepro.workflows.redact.strings import drop_annotations, drop_unknown_fields, replace_strings, strings_in
 
 MODEL_FILE = "model.onnx"
-# A name that cannot be one of the bundle's own files, a hidden file or a trap on another system.
-_DATA_NAME = re.compile(r"\w[\w.-]*(?:[._]data|\.bin|\.weights?)", re.ASCII)
+_PLAIN_NAME = re.compile(r"\w[\w.-]*(?:/\w[\w.-]*)*")
+_OWN_NAME = re.compile(r"(?:inputs|expected)(?:/.*)?|.*\.(?:py|md|json|log|txt|onnx|engine)", re.IGNORECASE)
+_ANY_PATH = re.compile(r"(?<![\w./:-])(?:/[\w.-]+/|[A-Za-z]:\\)\w")
 
 
 def _holds_more(path: Path, extents: list[tuple[int, int]]) -> bool:
@@ -37,10 +39,15 @@ def _data_can_be_copied(job: Job, privacy: Privacy) -> bool:
     extents: dict[str, list[tuple[int, int]]] = {}
     for tensor in filter(is_on_disk, all_tensors(ModelProto.FromString(job.model.path.read_bytes()))):
         fields = {entry.key: entry.value for entry in tensor.external_data}
-        if any(map(privacy.is_private, fields.values())) or not _DATA_NAME.fullmatch(fields["location"]):
+        name = posixpath.normpath(fields["location"])
+        if (
+            any(map(privacy.is_private, fields.values()))
+            or _OWN_NAME.fullmatch(name)
+            or not _PLAIN_NAME.fullmatch(name)
+        ):
             return False
         extent = int(fields.get("offset") or 0), int(fields.get("length") or 0) or least_bytes(tensor)
-        extents.setdefault(fields["location"], []).append(extent)
+        extents.setdefault(name, []).append(extent)
     return not any(_holds_more(job.model.path.parent / name, ranges) for name, ranges in extents.items())
 
 
@@ -49,7 +56,7 @@ def _scrub(model: ModelProto, privacy: Privacy) -> tuple[dict[str, str], list[st
     changes = []
     if drop_unknown_fields(model):
         changes.append("fields that ONNX does not define are removed")
-    if count := drop_annotations(model, privacy.is_private):
+    if count := drop_annotations(model, lambda text: privacy.is_private(text) or bool(_ANY_PATH.search(text))):
         changes.append(f"{count} doc strings or metadata that held a path, a name or a token are removed")
     on_disk = {entry.value for tensor in all_tensors(model) for entry in tensor.external_data}
     private = [text for text in dict.fromkeys(strings_in(model)) if text not in on_disk and privacy.is_private(text)]
@@ -69,8 +76,8 @@ def attach_exact(job: Job, privacy: Privacy, folder: Path) -> tuple[Job, list[st
     if changes:
         save_model(model, path)
     else:
-        path.parent.mkdir()
-        shutil.copyfile(job.model.path, path)
-        for name in job.model.external:
-            shutil.copyfile(job.model.path.parent / name, path.with_name(name))
+        sources = {MODEL_FILE: job.model.path} | {name: job.model.path.parent / name for name in job.model.external}
+        for name, source in sources.items():
+            (path.parent / name).parent.mkdir(parents=True, exist_ok=True)
+            shutil.copyfile(source, path.parent / name)
     return with_names(replace(job, model=model_from_file(path)), names, names), changes

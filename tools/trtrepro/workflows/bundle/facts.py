@@ -23,7 +23,7 @@ from trtrepro.workflows.graphs.validity import check
 from trtrepro.workflows.graphs.weights import WeightStore
 
 NOT_ONNX = "not run: the model is a script"
-_REFERENCE_LIMITS = Limits(seconds=60)
+_REFERENCE_LIMITS = Limits(seconds=30)
 
 
 def environment_of(job: Job) -> Environment:

@@ -38,7 +38,7 @@ def model_files(job: Job) -> dict[str, Path]:
     """By their names in the zip, the model first."""
     path = job.model.path
     if job.model.kind == "onnx":
-        return {name: path.with_name(name) for name in (path.name, *job.model.external)}
+        return {name: path.parent / name for name in (path.name, *job.model.external)}
     weights = Path(job.model.args["weights"]) if "weights" in job.model.args else None
     files = sorted(filter(Path.is_file, weights.rglob("*"))) if weights else []
     return {"model.py": path} | {f"weights/{file.relative_to(weights).as_posix()}": file for file in files if weights}

@@ -22,7 +22,9 @@ _TOKENS = re.compile(
     r"|(?:glpat|nvapi|sk|xox[abprs])-[\w-]{20,}|eyJ[\w-]{10,}\.[\w-]{10,}\.[\w-]+)"
     r"|(?<=://)[^\s/@<]{1,300}(?=@)|(?<=Bearer )[\w.~+/=-]{8,}"
 )
-_ASSIGNED = re.compile(rf"((?:{_SECRET_NAME}|[?&-]sig(?:nature)?|[?&]key)=[\"']?)[^\s&\"'<]+", re.IGNORECASE)
+_ASSIGNED = re.compile(
+    rf"((?:{_SECRET_NAME}|[?&-]sig(?:nature)?|[?&]key)=[\"']?)(?!None|True|False|args|os\.)[^\s&\"'<]+", re.IGNORECASE
+)
 _PART = r"[^\s/\\\"'<>|:,;()\[\]]+"
 _START = r"(?:(?<![\w./\\<>~+-])|(?<=file://))"
 # A node's name looks like a path too. These are paths wherever they stand.
@@ -33,6 +35,7 @@ _FILE_TYPES = (
     r"pyc?|ipynb|onnx\w*|pth?|ckpt|safetensors|bin|data|npy|npz|pb|h5|tflite|json|ya?ml|toml|txt|log|csv|so|dll"
 )
 _FILE_PATH = re.compile(rf"{_START}(?:~|[A-Za-z]:)?(?:[\\/]{{1,2}}{_PART}){{2,40}}?\.(?:{_FILE_TYPES})(?![\w/])")
+_MAYBE_PATH = re.compile(rf"{_START}(/(?!(?:usr|bin|lib|etc|dev|proc|sys)/){_PART}/{_PART})(?:/{_PART})*")
 # Accounts and hosts that countless machines have.
 _COMMON = "root user admin administrator guest test dev ubuntu debian localhost nvidia jetson runner docker local"
 
@@ -43,6 +46,11 @@ def _own_words() -> frozenset[str]:
     folders = (Path(__file__).parent, Path(__file__).parent.parent / "redact")
     files = [file for folder in folders for pattern in ("*.py", "*.jinja") for file in folder.rglob(pattern)]
     return frozenset(WORD.findall(" ".join(file.read_text(encoding="utf-8") for file in files).lower()))
+
+
+@cache
+def _exists(path: str) -> bool:
+    return os.path.exists(path)
 
 
 def _secrets() -> Iterator[str]:
@@ -109,6 +117,7 @@ class Privacy:
         text = _ASSIGNED.sub(r"\1<token>", _TOKENS.sub("<token>", self._secret.sub("<token>", text)))
         for pattern in (self._folder, _HOME_PATH, _FILE_PATH):
             text = pattern.sub(_file_name, text)
+        text = _MAYBE_PATH.sub(lambda found: _file_name(found) if _exists(found[1]) else found[0], text)
         for pattern, mask in self._identities:
             text = pattern.sub(mask, text)
         return text

@@ -7,6 +7,7 @@ from jinja2 import Environment, PackageLoader, StrictUndefined
 
 _SPAN_LENGTH = 400
 _BLOCK_LENGTH = 12_000
+_LONG_RUN = re.compile("`{8,}")  # its fence would take twice its room
 
 
 def _backticks(text: str, least: int) -> str:
@@ -14,7 +15,7 @@ def _backticks(text: str, least: int) -> str:
 
 
 def code_span(value: object) -> str:
-    text = " ".join(str(value).split())
+    text = _LONG_RUN.sub("```...", " ".join(str(value).split()))
     text = text if len(text) <= _SPAN_LENGTH else text[:_SPAN_LENGTH] + "..."
     ticks, pad = _backticks(text, 1), " " * ("`" in text)
     return f"{ticks}{pad}{text}{pad}{ticks}"
@@ -22,7 +23,7 @@ def code_span(value: object) -> str:
 
 def code_block(text: str) -> str:
     """A fence longer than any in the text cannot be closed by it."""
-    text = text[-_BLOCK_LENGTH:]
+    text = _LONG_RUN.sub("```...", text)[-_BLOCK_LENGTH:]
     fence = _backticks(text, 3)
     return f"{fence}text\n{text}\n{fence}"
 

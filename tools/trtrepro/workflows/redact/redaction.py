@@ -115,7 +115,8 @@ def _needed(trials: _Trials, failure: Observation) -> tuple[list[int], Observati
             return needed, seen
     raise FailureLost(
         f"the failure did not survive redaction: the original gives {failure}, but once redacted {trials.instead}. "
-        f"It depends on a name, on the inputs, or on a tensor of more than {MAX_NEEDED_VALUES} values"
+        f"It depends on a name, on the inputs, or on a tensor of more than {MAX_NEEDED_VALUES} values. "
+        "`trtrepro reduce` may leave a model that you can share without --redact"
     )
 
 
