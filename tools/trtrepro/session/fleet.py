@@ -99,13 +99,10 @@ class Fleet:
     def note_collection(self, node: Any, ids: Sequence[str]) -> None:
         self._collected[node] = len(ids)
 
-    @pytest.hookimpl(wrapper=True)
-    def pytest_runtestloop(self, session: pytest.Session) -> Any:
+    def pytest_runtest_logstart(self) -> None:
         """xdist counts only the last host's collection, and would exit 5 if that one is empty."""
-        finished = yield
-        if self.each and self._collected:
+        if self.each and self._collected and (session := self._config.pluginmanager.get_plugin("session")):
             session.testscollected = sum(self._collected.values())
-        return finished
 
 
 def own_host(config: pytest.Config) -> str:
