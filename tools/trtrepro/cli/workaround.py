@@ -17,6 +17,7 @@ def command(
     driver: options.Drivers = None,
     variant: options.VariantName = None,
     cases: options.Cases = None,
+    timeout: options.Timeout = None,
     as_json: options.Json = False,
 ) -> None:
     """Find rewrites, settings and versions with which a failing model builds. trtexec flags follow `--`."""
@@ -35,6 +36,7 @@ def command(
         toolchains=toolchain or (),
         targets=target or (),
         drivers=driver or (),
+        timeout=timeout,
     )
     answer = find_workarounds(failure, output)
     print(workaround_json(answer) if as_json else "\n".join(workaround_lines(answer)))

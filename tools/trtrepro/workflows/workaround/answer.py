@@ -51,7 +51,7 @@ def _nearest_versions(failure: Failure, bench: Bench) -> list[Attempt]:
     newer, older = [t for t in usable if t.version > own.version], [t for t in usable if t.version < own.version]
     for verb, toolchains in (("upgrade", newer), ("go back", older[::-1])):
         for toolchain in toolchains:
-            job = replace(failure.job, toolchain=toolchain)
+            job = replace(bench.job, toolchain=toolchain)
             attempt = Attempt(kind="version", steps=(toolchain.id,), description=f"{verb} to {toolchain.id}", job=job)
             with progress.working(f"Trying {toolchain.id}"):
                 bench.run(attempt)

@@ -21,6 +21,7 @@ from trtrepro.workflows.graphs.walk import make_names_unique, tensor_names
 from trtrepro.workflows.graphs.weights import WeightStore
 from trtrepro.workflows.workaround.editing import Draft
 from trtrepro.workflows.workaround.equivalence import Equivalence
+from trtrepro.workflows.workaround.stated_shapes import fitted, with_shapes_in_flags
 
 Kind = Literal["rewrite", "setting", "version"]
 Result = Literal["works", "unchecked", "differs", "fails", "skipped"]
@@ -53,12 +54,12 @@ def _tolerance(draft: Draft) -> float:
 
 class Bench:
     def __init__(self, job: Job, failure: Observation, folder: Path) -> None:
-        self.job, self.failure = job, failure
+        self.job, self.failure = with_shapes_in_flags(job), failure
         self._store = WeightStore(folder)
         self._equivalence = Equivalence(job)
         model = self._store.load(job.model.path) if job.model.kind == "onnx" else ModelProto()  # a script has no graph
         make_names_unique(model)
-        self.original = Draft(model, job.flags)
+        self.original = Draft(model, self.job.flags)
 
     def _staged(self, draft: Draft) -> Model:
         """The weights are shared between drafts, and are not hashed again."""
@@ -88,16 +89,17 @@ class Bench:
         return False
 
     def run(self, attempt: Attempt) -> None:
-        draft = attempt.draft
-        if attempt.kind != "rewrite" or draft is None:
-            if self.build(attempt):
-                attempt.result = "works"
+        rewritten = attempt.draft if attempt.kind == "rewrite" else None
+        if rewritten:
+            validity, complaint = check(rewritten.model)
+            if validity < check(self.original.model)[0]:
+                attempt.detail = f"the result is not valid ONNX: {complaint}"
+                return
+            attempt.job = replace(attempt.job, model=self._staged(rewritten))
+        attempt.job = fitted(attempt.job, self.job.model)
+        if not self.build(attempt):
             return
-        validity, complaint = check(draft.model)
-        if validity < check(self.original.model)[0]:
-            attempt.detail = f"the result is not valid ONNX: {complaint}"
-            return
-        attempt.job = replace(attempt.job, model=self._staged(draft))
-        if self.build(attempt):
-            found = self._equivalence.check(attempt.job, _tolerance(draft))
+        attempt.result = "works"
+        if rewritten:
+            found = self._equivalence.check(attempt.job, _tolerance(rewritten))
             attempt.result, attempt.detail = "works" if found.result == "same" else found.result, found.detail

@@ -1,5 +1,6 @@
 """Whether a rewritten model computes what the original does, as far as ONNX Runtime on the CPU can tell."""
 
+import time
 from collections.abc import Iterator
 from typing import Literal, NamedTuple
 
@@ -16,6 +17,7 @@ from trtrepro.core.manifest import Input, Run
 from trtrepro.runner.arrays import make_inputs
 from trtrepro.runner.reference import reference_outputs
 from trtrepro.runner.shapes import complete_shapes, may_be_shape_input
+from trtrepro.workflows.workaround.stated_shapes import for_any_shape
 
 Arrays = dict[str, Array]
 
@@ -24,6 +26,7 @@ _RANGES = (
     {"float": (-3, 3), "int": (-100, 100), "uint": (0, 255)},
     {"float": (0, 1), "int": (0, 7), "uint": (0, 7)},
 )
+_SLOW_SECONDS = 15  # a model that takes longer at its smallest shapes gets the required runs only
 
 
 class Check(Struct, frozen=True):
@@ -37,14 +40,8 @@ class _Sample(NamedTuple):
 
 
 def _at(job: Job, shapes: dict[str, Dims], seed: int) -> Job:
-    """What the case states about an input is kept, unless it ties a dynamic one to a shape."""
-    dynamic = {tensor.name for tensor in job.model.inputs if None in (tensor.shape or ())}
-    inputs = {
-        name: Input(range=spec.range) if name in dynamic and len(spec.values or ()) != 1 else replace(spec, shape=None)
-        for name, spec in job.run.inputs.items()
-    }
     flags = with_profiles((), [{name: (dims, dims, dims) for name, dims in shapes.items()}])
-    return replace(job, flags=flags, run=Run(seed=job.run.seed + seed, inputs=inputs))
+    return replace(job, flags=flags, run=replace(for_any_shape(job.run, job.model), seed=job.run.seed + seed))
 
 
 def _widened(job: Job, ranges: dict[str, tuple[int, int]]) -> Job:
@@ -83,20 +80,26 @@ class Equivalence:
     def __init__(self, original: Job) -> None:
         self._original = original
         self._expected: dict[str, Arrays | str] = {}
+        self._is_slow = False
 
     def _reference(self, job: Job, inputs: Arrays) -> Arrays | str:
         """The original's outputs, or why there are none."""
         key = repr((job.run.seed, job.run.inputs, job.flags, [array.shape for array in inputs.values()]))
         if key not in self._expected:
+            start = time.monotonic()
             try:
                 self._expected[key] = reference_outputs(self._original, inputs)
             except Unsupported as error:
                 self._expected[key] = f"the original: {error}"
+            if len(self._expected) == 1:
+                self._is_slow = time.monotonic() - start > _SLOW_SECONDS
         return self._expected[key]
 
     def _compare(self, rewritten: Job, tolerance: float) -> Check:
         runs, seen, informative = 0, dict[str, None](), False
         for job, required in _samples(rewritten):
+            if self._is_slow and not required:
+                continue
             inputs = make_inputs(job)
             shapes = format_shapes({name: array.shape for name, array in inputs.items()}) or "no inputs"
             if isinstance(expected := self._reference(job, inputs), str):

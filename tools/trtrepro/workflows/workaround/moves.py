@@ -8,9 +8,8 @@ from trtrepro.core.flags import PLUGIN_FLAGS, PRECISION_FLAGS, SHAPE_FLAGS, inte
 from trtrepro.core.words import Stage
 from trtrepro.workflows.graphs.walk import all_nodes
 from trtrepro.workflows.workaround import whole_model
-from trtrepro.workflows.workaround.editing import Draft, Rule, apply_rule
+from trtrepro.workflows.workaround.editing import Draft, Rule
 from trtrepro.workflows.workaround.rules import casts, control_flow, einsum, folding, functions, operands, windows
-from trtrepro.workflows.workaround.rules.quantization import simulate_quantization
 
 
 class Move(NamedTuple):
@@ -27,14 +26,14 @@ _LOWER_PRECISION = "layers may run in float16; compare the outputs on a GPU"
 
 
 def _by_node(name: str, description: str, rule: Rule) -> Move:
-    return Move(name, description, partial(apply_rule, rule=rule))
+    return Move(name, description, partial(whole_model.apply_in_any_opset, rule=rule))
 
 
 _LOCAL = (
     _by_node("drop-unused-outputs", "drop optional outputs that nothing reads", operands.drop_unused_outputs),
     Move("squeeze-axes", "give each Squeeze explicit axes", whole_model.name_squeeze_axes),
     _by_node("raise-rank", "add a dimension around operators that need more", operands.raise_rank),
-    _by_node("unalias", "pass repeated inputs of a node through Identity", operands.unalias_inputs),
+    _by_node("unalias", "give each repeated input of a node a tensor of its own", operands.unalias_inputs),
     _by_node("float-biases", "store dequantized int32 biases as floats", folding.dequantize_biases),
     Move("fold-constants", "compute constant parts of the graph beforehand", whole_model.fold),
     _by_node("broadcast-constants", "give constant operands the result's shape", folding.broadcast_constants),
@@ -53,7 +52,7 @@ _SWEEPING = (
     _by_node("float32", "compute in float32 in place of other floats", casts.in_float32),
     _by_node("float-products", "compute integer products in float32", casts.integer_products_in_float),
     _by_node("float-weights", "store quantized weights as floats", folding.dequantize_weights),
-    _by_node("simulate-quantization", "write quantization as float arithmetic", simulate_quantization),
+    Move("simulate-quantization", "write quantization as float arithmetic", whole_model.simulate_quantization),
     _by_node("float16-products", "compute products and attention in float16", casts.products_in_float16),
     Move("static-shapes", "fix dynamic inputs at their optimal shapes, and fold constants", whole_model.make_static),
 )

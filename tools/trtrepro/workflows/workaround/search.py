@@ -3,6 +3,7 @@
 import hashlib
 from typing import NamedTuple
 
+from google.protobuf.message import EncodeError
 from msgspec.structs import replace
 from onnx import defs
 
@@ -17,7 +18,7 @@ from trtrepro.workflows.workaround.moves import INLINE, Move, rewrites, settings
 MAX_STEPS = 5
 MAX_COMBINED_ATTEMPTS = 80
 # A model that breaks ONNX's rules, as a failing one may, can break a rule's assumptions.
-_MALFORMED = (*ONNX_ERRORS, KeyError, TypeError, ZeroDivisionError, defs.SchemaError)
+_MALFORMED = (*ONNX_ERRORS, KeyError, TypeError, ZeroDivisionError, defs.SchemaError, EncodeError)
 
 
 class _Lead(NamedTuple):
@@ -47,9 +48,10 @@ class Search:
         )
         try:
             draft = move.apply(lead.draft)
+            key = _key(draft or lead.draft)
         except _MALFORMED as error:
             return replace(attempt, detail=f"it could not be applied: {type(error).__name__}: {error}")
-        if draft is None or (key := _key(draft)) in self._tried:
+        if draft is None or key in self._tried:
             return None
         self._tried.add(key)
         attempt.draft, attempt.job = draft, replace(attempt.job, flags=draft.flags)
@@ -58,6 +60,8 @@ class Search:
             self._bench.run(attempt)
         if attempt.result == "fails" and attempt.seen and self._is_news(lead, attempt.seen, len(moves)):
             self._leads.append(_Lead(draft, moves, attempt.seen))
+        if attempt.result != "works":
+            attempt.draft = None  # it may hold folded weights
         return attempt
 
     def _is_news(self, lead: _Lead, seen: Observation, steps: int) -> bool:
@@ -83,8 +87,8 @@ class Search:
             return lead
         self.attempts.append(attempt)
         self._leads.clear()
-        if attempt.result == "fails" and attempt.draft and attempt.seen:
-            return _Lead(attempt.draft, (INLINE,), attempt.seen)
+        if attempt.result == "fails" and attempt.seen and (inlined := INLINE.apply(lead.draft)):
+            return _Lead(inlined, (INLINE,), attempt.seen)
         return lead
 
     def _is_worth_following(self, lead: _Lead) -> bool:

@@ -1,5 +1,6 @@
 """What a rule knows about the node in front of it, and how it writes the nodes that take its place."""
 
+import math
 from collections.abc import Sequence
 from typing import Any
 
@@ -20,6 +21,9 @@ from trtrepro.workflows.graphs.walk import (
 )
 from trtrepro.workflows.graphs.weights import Array, read_tensor
 
+# New constants stay in memory, inside a message that protobuf limits to 2 GB.
+NEW_ELEMENTS_PER_PASS = 2**26
+
 
 class Scope:
     """What all the sites of one pass over a model share."""
@@ -32,6 +36,13 @@ class Scope:
         self.constants: dict[str, TensorProto] = {}  # made in this pass, so unknown to `facts`
         self.wide: dict[str, tuple[str, int]] = {}  # a tensor with the same values in a wider type, and that type
         self.limits: dict[str, None] = {}
+        self._room = NEW_ELEMENTS_PER_PASS
+
+    def reserve(self, elements: int) -> bool:
+        """Whether a constant of this size may still be made."""
+        fits = elements <= self._room
+        self._room -= elements * fits
+        return fits
 
 
 class Site:
@@ -107,8 +118,8 @@ class Site:
         name, dtype = self.scope.wide.get(name, (name, self.dtype(name)))
         if dtype == to:
             return name
-        if (values := self.value(name)) is not None:
-            return self.constant(values, to)
+        if (tensor := self.tensor(name)) is not None and self.scope.reserve(math.prod(tensor.dims)):
+            return self.constant(read_tensor(tensor), to)
         if dtype == TensorProto.UINT8 and to != TensorProto.FLOAT:  # TensorRT casts uint8 only to and from floats
             name = self.op("Cast", name, to=TensorProto.FLOAT)
         return self.op("Cast", name, to=to)

@@ -5,11 +5,13 @@ from onnx import inliner, version_converter
 from trtrepro.core.flags import Dims, format_shapes, with_profiles
 from trtrepro.workflows.graphs.facts import complete_profiles
 from trtrepro.workflows.graphs.types import with_shape
+from trtrepro.workflows.graphs.validity import Validity, check
 from trtrepro.workflows.graphs.walk import copy_of
-from trtrepro.workflows.workaround.editing import Draft, apply_rule, tidy
-from trtrepro.workflows.workaround.rules import folding, functions, operands
+from trtrepro.workflows.workaround.editing import Draft, Rule, apply_rule, tidy
+from trtrepro.workflows.workaround.rules import casts, folding, functions, operands, quantization
 from trtrepro.workflows.workaround.site import Site
 
+_OPSET_OF_RULES = 13
 _FOLDING_PASSES = 4  # taking one branch of an If can make more shapes known
 
 
@@ -48,6 +50,24 @@ def convert(draft: Draft, opset: int) -> Draft | None:
         return None
     tidy(model)
     return draft.but(model)
+
+
+def apply_in_any_opset(draft: Draft, rule: Rule) -> Draft | None:
+    """An old model is converted first if its opset lacks an operator or a type that the rule uses."""
+    result = apply_rule(draft, rule)
+    if result is None or draft.opset >= _OPSET_OF_RULES or check(result.model)[0] == Validity.VALID:
+        return result
+    converted = convert(draft, _OPSET_OF_RULES)
+    return apply_rule(converted, rule) if converted else result
+
+
+def simulate_quantization(draft: Draft) -> Draft | None:
+    """Other operators on the quantized tensors are widened too, or the narrow types would stay."""
+
+    def with_neighbours(site: Site) -> list[str] | None:
+        return quantization.simulate_quantization(site) or casts.widen_small_integers(site)
+
+    return apply_rule(draft, quantization.simulate_quantization) and apply_in_any_opset(draft, with_neighbours)
 
 
 def name_squeeze_axes(draft: Draft) -> Draft | None:

@@ -15,22 +15,23 @@ SMALL_INTEGERS: dict[int, tuple[int, int]] = {
 _HALVES = (TensorProto.FLOAT16, TensorProto.BFLOAT16)
 _OVERFLOWING = ("Add", "Sub", "Mul", "Div", "Neg", "Abs", "Cast")
 _NOT_BY_VALUE = ("Constant", "CastLike", "Shape", "Size", "BitShift", "BitwiseNot", "BitCast", "If", "Loop", "Scan")
+_QUANTIZED = ("QuantizeLinear", "DequantizeLinear", "QLinearConv", "QLinearMatMul")
 _PRODUCTS = ("MatMul", "Gemm", "Einsum", "Conv", "ConvTranspose", "Attention")
 _LOGIC = {"And": "Min", "Or": "Max"}
 
 
 def _retyped(site: Site, old: int, new: int) -> tuple[list[str], list[bool]] | None:
     """The node with `new` for `old` wherever its schema allows: its outputs, and which of them changed type."""
-    node, spelling = site.node, f"tensor({TensorProto.DataType.Name(new).lower()})"  # type: ignore[arg-type]
-    if node.op_type in _NOT_BY_VALUE or "Linear" in node.op_type or not defs.has(node.op_type, site.scope.opset):
+    node, spelling = site.node, f"tensor({TensorProto.DataType.Name(new).lower()})"
+    if node.op_type in _NOT_BY_VALUE or node.op_type in _QUANTIZED or not defs.has(node.op_type, site.scope.opset):
         return None
     schema = defs.get_schema(node.op_type, site.scope.opset)
-    formal = [*schema.inputs, *schema.inputs[-1:] * len(node.input)]
+    formal = [*schema.inputs, *list(schema.inputs[-1:]) * len(node.input)]  # the last may be variadic
     changing = [site.dtype(name) == old and spelling in f.types for name, f in zip(node.input, formal, strict=False)]
     if not any(changing):
         return None
     variables = {f.type_str for f, changes in zip(formal, changing, strict=False) if changes}
-    results = [*schema.outputs, *schema.outputs[-1:] * len(node.output)][: len(node.output)]
+    results = [*schema.outputs, *list(schema.outputs[-1:]) * len(node.output)][: len(node.output)]
     inputs = [site.cast(name, new) if changes else name for name, changes in zip(node.input, changing, strict=True)]
     return site.again(*inputs), [result.type_str in variables for result in results]
 
@@ -68,6 +69,8 @@ def widen_bools(site: Site) -> list[str] | None:
     operator, inputs = site.node.op_type, site.node.input
     if operator == "Cast":
         return [site.cast(inputs[0], site.attributes["to"])] if inputs[0] in site.scope.wide else None
+    if operator == "Attention":  # it adds a mask of any other type to the scores
+        return None
     if operator not in (*_LOGIC, "Xor", "Not"):
         return _exactly(site, BOOL, INT32)
     operands = [site.cast(name, INT32) for name in inputs]

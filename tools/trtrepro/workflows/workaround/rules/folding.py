@@ -9,10 +9,10 @@ from onnx.reference import ReferenceEvaluator
 
 from trtrepro.workflows.graphs.types import static_shape
 from trtrepro.workflows.graphs.walk import subgraphs
-from trtrepro.workflows.graphs.weights import Array
+from trtrepro.workflows.graphs.weights import Array, read_tensor
 from trtrepro.workflows.workaround.site import Site
 
-MAX_FOLDED_ELEMENTS = 2**24
+MAX_GROWN_ELEMENTS = 2**18
 _RANDOM = ("Random", "Bernoulli", "Multinomial", "Dropout")
 _QUANTIZERS = ("QuantizeLinear", "DequantizeLinear")  # TensorRT reads them as the request for a quantized layer
 _BROADCASTING = (
@@ -22,14 +22,21 @@ _BROADCASTING = (
 _FOR_PROFILE = "a value computed from a dynamic shape is now a constant, which holds for the shapes in the profile"
 
 
-def _small_shape(site: Site, name: str) -> tuple[int, ...] | None:
+def _fits(site: Site, name: str, allowed: int = 0) -> bool:
+    """Whether the tensor may be stored: a mask or a broadcast can be far larger than all the weights."""
     shape = static_shape(site.type(name))
-    return shape if shape is not None and math.prod(shape) <= MAX_FOLDED_ELEMENTS else None
+    return (
+        shape is not None
+        and (size := math.prod(shape)) <= max(allowed, MAX_GROWN_ELEMENTS)
+        and site.scope.reserve(size)
+    )
 
 
 def _evaluate(site: Site) -> list[Array] | None:
     node, inputs = site.node, list(filter(None, site.node.input))
-    if any(site.tensor(name) is None for name in inputs) or any(_small_shape(site, n) is None for n in node.output):
+    tensors = [tensor for tensor in map(site.tensor, inputs) if tensor is not None]
+    stored = sum(math.prod(tensor.dims) for tensor in tensors)
+    if len(tensors) < len(inputs) or not all(_fits(site, name, stored) for name in node.output):
         return None
     try:
         with warnings.catch_warnings(action="ignore"):
@@ -74,12 +81,13 @@ def dequantize_biases(site: Site) -> list[str] | None:
 
 def broadcast_constants(site: Site) -> list[str] | None:
     node = site.node
-    if node.op_type not in _BROADCASTING or (shape := _small_shape(site, node.output[0])) is None:
+    if node.op_type not in _BROADCASTING or (shape := static_shape(site.type(node.output[0]))) is None:
         return None
-    values = [None if site.shape(name) == shape else site.value(name) for name in node.input]
-    if all(value is None for value in values):
-        return None
-    pairs = zip(node.input, values, strict=True)
-    return site.again(
-        *(name if value is None else site.constant(np.broadcast_to(value, shape)) for name, value in pairs)
-    )
+
+    def full(name: str) -> str:
+        if site.shape(name) == shape or (tensor := site.tensor(name)) is None or not _fits(site, node.output[0]):
+            return name
+        return site.constant(np.broadcast_to(read_tensor(tensor), shape))
+
+    inputs = list(map(full, node.input))
+    return site.again(*inputs) if site.initializers else None

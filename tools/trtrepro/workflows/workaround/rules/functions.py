@@ -1,9 +1,11 @@
 """Writing an operator with the simpler ones by which the ONNX standard defines it."""
 
+from typing import Any
+
 from onnx import AttributeProto, FunctionProto, NodeProto, defs
 
 from trtrepro.workflows.graphs.validity import ONNX_ERRORS
-from trtrepro.workflows.graphs.walk import copy_of, graphs_under
+from trtrepro.workflows.graphs.walk import Body, copy_of, graphs_under
 from trtrepro.workflows.workaround.site import Site
 
 
@@ -17,7 +19,7 @@ def has_definition(node: NodeProto, opset: int) -> bool:
 def _definition(site: Site) -> FunctionProto | None:
     """The newest that is written for the model's opset or an earlier one."""
     node, opset = site.node, site.scope.opset
-    schema = defs.get_schema(node.op_type, opset)
+    schema: Any = defs.get_schema(node.op_type, opset)  # onnx's stubs lack these members
     plain = [version for version in schema.function_opset_versions if version <= opset]
     typed = [version for version in schema.context_dependent_function_opset_versions if version <= opset]
     types = [site.type(name).SerializeToString() for name in node.input]
@@ -35,7 +37,8 @@ def _resolve_attributes(function: FunctionProto, site: Site) -> None:
     schema = defs.get_schema(site.node.op_type, site.scope.opset)
     values = {name: formal.default_value for name, formal in schema.attributes.items() if formal.default_value.type}
     values |= {attribute.name: attribute for attribute in site.node.attribute}
-    for node in (node for body in (function, *graphs_under(function)) for node in body.node):
+    bodies: list[Body] = [function, *graphs_under(function)]
+    for node in (node for body in bodies for node in body.node):
         for index, attribute in reversed(list(enumerate(node.attribute))):
             if attribute.ref_attr_name in values:
                 given: AttributeProto = copy_of(values[attribute.ref_attr_name])

@@ -1,22 +1,26 @@
 """Giving an operator its inputs and outputs in a form that the compiler takes."""
 
+from onnx import TensorProto
+
 from trtrepro.workflows.graphs.walk import subgraphs
 from trtrepro.workflows.workaround.site import Site
 
 KEEPS_ONES_IN_PROFILE = "dynamic dimensions start at 2, since at 1 the original Squeeze drops them too"
 _SAME_ON_A_SCALAR = ("ReduceMax", "ReduceMin", "ReduceSum", "ReduceMean", "ReduceProd", "ReduceLogSumExp")
+_SIGNED = (TensorProto.FLOAT, TensorProto.FLOAT16, TensorProto.BFLOAT16, TensorProto.INT32, TensorProto.INT64)
 _LISTS = ("Concat", "SequenceConstruct")  # where an input is repeated as a matter of course
 
 
 def unalias_inputs(site: Site) -> list[str] | None:
-    """Each repeat of an input becomes a tensor of its own."""
-    inputs = list(site.node.input)
-    repeats = [bool(name) and name in inputs[:index] and site.tensor(name) is None for index, name in enumerate(inputs)]
-    if not any(repeats) or site.node.op_type in _LISTS or subgraphs(site.node):
+    """Each repeat is the one before it, negated twice. TensorRT sees through Identity, and merges equal copies."""
+    if site.node.op_type in _LISTS or subgraphs(site.node):
         return None
-    return site.again(
-        *(site.op("Identity", name) if again else name for name, again in zip(inputs, repeats, strict=True))
-    )
+    inputs, latest = [], dict[str, str]()
+    for name in site.node.input:
+        is_repeat = name in latest and site.dtype(name) in _SIGNED and site.tensor(name) is None
+        latest[name] = site.op("Neg", site.op("Neg", latest[name])) if is_repeat else name
+        inputs.append(latest[name])
+    return site.again(*inputs) if site.nodes else None
 
 
 def name_squeeze_axes(site: Site) -> list[str] | None:

@@ -1,9 +1,5 @@
 """Quantization written as plain arithmetic, which allows any zero point, scale and operator."""
 
-from typing import Any
-
-from onnx import TensorProto
-
 from trtrepro.workflows.workaround.rules.casts import FLOAT, INT32, SMALL_INTEGERS
 from trtrepro.workflows.workaround.site import Site
 
@@ -37,8 +33,7 @@ def _quantized(site: Site, floats: str, scale: str, zero: str, axis: int) -> str
 
 
 def _product(site: Site, left: str, right: str, *bias: str) -> str:
-    attributes: dict[str, Any] = site.attributes
-    return site.op("Conv" if "Conv" in site.node.op_type else "MatMul", left, right, *bias, **attributes)
+    return site.op("Conv" if "Conv" in site.node.op_type else "MatMul", left, right, *bias, **site.attributes)
 
 
 def _quantized_product(site: Site, axes: tuple[int, int]) -> str:
@@ -70,5 +65,5 @@ def simulate_quantization(site: Site) -> list[str] | None:
     if operator in ("ConvInteger", "MatMulInteger"):
         site.limits.append("integer sums are exact only below 2**24")
         operands = _centred(site, first, third, channels[0]), _centred(site, second, fourth, channels[1])
-        return [site.op("Cast", _product(site, *operands), to=TensorProto.INT32)]
+        return [site.op("Cast", _product(site, *operands), to=INT32)]
     return None

@@ -1,0 +1,161 @@
+"""Each rewrite removes what it is for, is valid ONNX, and computes the same."""
+
+import onnx
+import pytest
+
+from support.rewrites import SQUEEZE, assert_same_outputs, draft_of, rewritten
+from trtrepro.workflows.graphs.walk import all_nodes
+
+
+def lacks(operator):
+    return lambda nodes: all(node.op_type != operator for node in nodes)
+
+
+def has(operator, count=1):
+    return lambda nodes: sum(node.op_type == operator for node in nodes) == count
+
+
+def in_branch(body, result="float[3,4]"):
+    return f"""(float[3,4] x, bool c) => ({result} y) <float[4] s = {{1, 2, 3, 4}}> {{
+        y = If(c) <then_branch = a () => ({result} r) {{ {body} }}, else_branch = b () => ({result} r) {{ r = Neg(x) }}>
+    }}"""
+
+
+def conv(attributes, operator="Conv"):
+    return f"(float[N,1,8,7] x) => (float[N,1,?,?] y) <float[1,1,3,3] w = {{1,2,3,4,5,6,7,8,9}}> {{ y = {operator} <{attributes}> (x, w) }}"  # noqa: E501
+
+
+LOOP = """(float[2] x) => (float[2] y, float[3,2] all) <int64 n = {3}, bool go = {1}> {
+    y, all = Loop(n, go, x) <body = b (int64 i, bool c, float[2] v) => (bool again, float[2] w, float[2] row) {
+        again = STOP(c)\n f = Cast <to = 1> (i)\n w = Add(v, f)\n row = Mul(w, x) }> }"""
+QDQ = """(float[2,3,2] x) => (float[2,3,2] y) <float[3] s = {0.01, 0.02, 0.03}, uint8[3] z = {3, 128, 250}> {
+    q = QuantizeLinear(x, s, z)\n t = Identity(q)\n y = DequantizeLinear(t, s, z) }"""
+BIAS = """(float[2] x) => (float[2] y) <int32[2] b = {7, -9}, float s = {0.5}> {
+    d = DequantizeLinear(b, s)\n y = Add(x, d) }"""
+SEQUENCE = """(float[2] a, float[2] b, int64 i) => (float[2] y, float[2,3] z) <int64 front = {0}> {
+    s = SequenceConstruct(a, b)\n n = Neg(a)\n t = SequenceInsert(s, n, front)\n y = SequenceAt(t, i)
+    z = ConcatFromSequence <axis = 1, new_axis = 1> (t) }"""
+FOLDED_IF = """(float[N,1] x) => (float[?] y) <int64[1] one = {1}> {
+    width = Shape <start = 1> (x)\n c = Equal(width, one)
+    y = If(c) <then_branch = a () => (float[?] r) { r = Squeeze(x, one) },
+               else_branch = b () => (float[?] r) { r = ReduceMax <keepdims = 0> (x, one) }> }"""
+
+CASES = [
+    ("fold-constants", 21, FOLDED_IF, lacks("If")),
+    ("fold-constants", 21, in_branch("t = Sqrt(s)\n r = Mul(x, t)"), lacks("Sqrt")),
+    ("fold-constants", 21, "(float[2] x) => (int64[1] y) { y = Shape(x) }", lacks("Shape")),
+    ("squeeze-axes", 11, SQUEEZE, lambda nodes: list(nodes[0].attribute[0].ints) == [1]),
+    ("squeeze-axes", 21, SQUEEZE, lambda nodes: len(nodes[0].input) == 2),
+    ("unalias", 21, in_branch("r = Sum(x, x, x)"), lambda nodes: all(len({*n.input}) == len(n.input) for n in nodes)),
+    ("raise-rank", 21, "(float[5] x) => (int64 y) { y = ArgMax <keepdims = 0> (x) }", has("Unsqueeze")),
+    ("raise-rank", 21, "(float x) => (float y) { y = ReduceMin(x) }", lacks("ReduceMin")),
+    (
+        "drop-unused-outputs",
+        21,
+        in_branch("r, m = LayerNormalization(x, s)"),
+        lambda ns: all(len(n.output) == 1 for n in ns),
+    ),
+    ("decompose-LayerNormalization", 17, in_branch("n, m = LayerNormalization(x, s)\n r = Add(n, m)"), has("Sqrt")),
+    (
+        "decompose-Attention",
+        23,
+        "(float[1,2,4,8] x) => (float[1,2,4,8] y) { y = Attention(x, x, x) }",
+        has("MatMul", 2),
+    ),
+    ("decompose-Elu", 21, in_branch("r = Elu <alpha = 3.0> (x)"), lacks("Elu")),
+    ("overpad-and-slice", 21, conv("pads = [0, 1, 1, 3], strides = [2, 3]"), has("Slice")),
+    ("overpad-and-slice", 9, conv('auto_pad = "SAME_UPPER", strides = [2, 2]'), has("Slice")),
+    ("separate-pad", 21, conv('auto_pad = "SAME_LOWER", strides = [2, 2]'), has("Pad")),
+    (
+        "dilate-kernels",
+        21,
+        conv("dilations = [2, 3], strides = [2, 2]", "ConvTranspose"),
+        lambda ns: "dilations" not in str(ns),
+    ),
+    (
+        "pool-by-axis",
+        21,
+        "(float[1,1,6,7] x) => (float[1,1,?,?] y) { y = AveragePool <kernel_shape = [3, 2], pads = [1, 0, 2, 1]> (x) }",
+        has("AveragePool", 2),
+    ),
+    (
+        "widen-bools",
+        11,
+        "(bool[8] a, bool[8] b) => (bool[8] y) { o = Or(a, b)\n n = Not(a)\n y = Xor(o, n) }",
+        lacks("Or"),
+    ),
+    ("widen-integers", 21, "(uint8[9] a, uint8[9] b) => (uint8[9] y) { p = Mul(a, b)\n y = Sub(p, a) }", has("Mod", 2)),
+    ("widen-integers", 21, "(int8[9] a, int8[9] b) => (bool[9] y) { p = Add(a, b)\n y = Less(p, a) }", has("Mod")),
+    ("float-products", 21, "(int32[2,3] a, int32[3,2] b) => (int32[2,2] y) { y = MatMul(a, b) }", has("Cast", 3)),
+    ("float-biases", 21, BIAS, lacks("DequantizeLinear")),
+    ("simulate-quantization", 21, QDQ, lacks("QuantizeLinear")),
+    ("remove-sequences", 21, SEQUENCE, lacks("SequenceConstruct")),
+    ("unroll-loops", 21, LOOP.replace("STOP", "Identity"), lacks("Loop")),
+    ("flatten-if", 21, in_branch("r = Abs(x)"), lacks("If")),
+    ("opset-21", 11, in_branch("r = Clip(x)"), has("Clip")),
+]
+
+
+@pytest.mark.parametrize(("name", "opset", "graph", "is_done"), CASES, ids=[case[0] for case in CASES])
+def test_a_rewrite_keeps_the_meaning(name, opset, graph, is_done):
+    draft = draft_of(graph, opset)
+    before = draft.model.SerializeToString()
+    result = rewritten(draft, name)
+    assert draft.model.SerializeToString() == before
+    assert is_done(all_nodes(result.model))
+    assert result.model.graph.input == draft.model.graph.input
+    onnx.checker.check_model(result.model, full_check=True)
+    assert_same_outputs(draft.model, result.model)
+
+
+@pytest.mark.parametrize(
+    ("equation", "shapes", "rank"),
+    [
+        ("ij,jk,kl->il", ["N,4", "4,5", "5,2"], 2),
+        ("bhid,bhjd->bhij", ["N,2,4,5", "N,2,6,5"], 4),
+        ("...ij,...jk", ["6,2,4,5", "1,2,5,3"], 4),
+        ("abc,cbd->da", ["2,4,5", "5,4,6"], 2),
+        ("i,j->ji", ["2", "4"], 2),
+        ("i,i", ["4", "4"], 0),
+        ("ijk->ki", ["2,4,5"], 2),
+    ],
+)
+def test_einsum(equation, shapes, rank):
+    names = "abc"[: len(shapes)]
+    inputs = ", ".join(f"float[{shape}] {name}" for shape, name in zip(shapes, names, strict=True))
+    output = f"float[{','.join('?' * rank)}]" if rank else "float"
+    draft = draft_of(f'({inputs}) => ({output} y) {{ y = Einsum <equation = "{equation}"> ({", ".join(names)}) }}')
+    result = rewritten(draft, "decompose-Einsum")
+    assert lacks("Einsum")(all_nodes(result.model))
+    assert_same_outputs(draft.model, result.model, 1e-4)
+
+
+@pytest.mark.parametrize(
+    ("name", "graph"),
+    [
+        ("fold-constants", "(float[N] x) => (int64[1] y) { y = Shape(x) }"),
+        ("fold-constants", "() => (float[2] y) { y = RandomNormal <shape = [2]> () }"),
+        ("fold-constants", BIAS),
+        ("fold-constants", "() => (float[4000,4000] y) <int64[2] s = {4000, 4000}> { y = ConstantOfShape(s) }"),
+        ("broadcast-constants", "(float[4000,4000] x) => (float[4000,4000] y) <float c = {2}> { y = Mul(x, c) }"),
+        ("unroll-loops", LOOP.replace("STOP", "Not")),
+        ("decompose-Einsum", '(float[3,3] a) => (float[3] y) { y = Einsum <equation = "ii->i"> (a) }'),
+        ("drop-unused-outputs", in_branch("n, m = LayerNormalization(x, s)\n r = Add(n, m)")),
+        ("overpad-and-slice", conv("pads = [1, 1, 1, 1]")),
+        ("static-shapes", BIAS),
+    ],
+)
+def test_what_a_rewrite_must_leave(name, graph):
+    assert rewritten(draft_of(graph), name) is None
+
+
+def test_static_shapes_say_what_they_narrow_and_need_no_profile():
+    flags = ["--minShapes=x:2x1x4", "--optShapes=x:5x1x4", "--maxShapes=x:8x1x4", "--noTF32"]
+    result = rewritten(draft_of(SQUEEZE, flags=flags), "static-shapes")
+    assert (result.flags, result.limits) == (("--noTF32",), ("the model takes only x:5x1x4",))
+
+
+def test_squeeze_axes_give_up_the_size_at_which_the_rank_changes():
+    result = rewritten(draft_of(SQUEEZE, flags=["--minShapes=x:1x1x4", "--maxShapes=x:8x1x4"]), "squeeze-axes")
+    assert "--minShapes=x:2x1x4" in result.flags
+    assert "start at 2" in result.limits[0]
