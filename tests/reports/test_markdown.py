@@ -78,7 +78,7 @@ def test_operators_are_scored_by_the_one_under_test():
     ("results", "holes", "headline"),
     [
         ([result("a"), result("b", status="error")], [], "✅ **No regression in 2 cells**"),
-        ([result("a", status="error", verdict="regressed")], [], "❌ **1 cell regressed**"),
+        ([result("a", OLD), result("a", NEW, "error", "regressed", fails=True)], [], "❌ **1 cell regressed**"),
         ([result("a", verdict="fixed", fails=True)], [], "❌ **1 cell passed against the evidence**"),
         ([result("a", OLD), result("a", NEW, "error")], [], "⚠️ **1 cell broke between versions**"),
         ([result("a", "rtx-1.7"), result("a", "trt-8.6", "error")], [], "✅ **No regression in 2 cells**"),

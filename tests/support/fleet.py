@@ -48,10 +48,11 @@ class Host:
         with socket.create_server(("127.0.0.1", 0)) as probe:
             self._port = probe.getsockname()[1]
         (folder / "known_hosts").write_text(f"[127.0.0.1]:{self._port} {(folder / 'host_key.pub').read_text()}")
+        pam = "yes" if os.geteuid() == 0 else "no"  # only root can use it, and without it a locked root is refused
         (folder / "sshd_config").write_text(
             f"ListenAddress 127.0.0.1:{self._port}\nHostKey {folder}/host_key\nPidFile none\nStrictModes no\n"
             f"AuthorizedKeysFile {folder}/user_key.pub\nPasswordAuthentication no\nKbdInteractiveAuthentication no\n"
-            f"UsePAM yes\nSetEnv TRTREPRO_HOME={self.home} HOME={self.home} CUDA_VISIBLE_DEVICES=\n"
+            f"UsePAM {pam}\nSetEnv TRTREPRO_HOME={self.home} HOME={self.home} CUDA_VISIBLE_DEVICES=\n"
         )
         (folder / "ssh_config").write_text(
             f"Host {self.name}\nHostName 127.0.0.1\nPort {self._port}\nUser {getpass.getuser()}\nBatchMode yes\n"

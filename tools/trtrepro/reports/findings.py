@@ -124,7 +124,9 @@ def _broken_by_upgrades(results: Sequence[Result]) -> Iterator[Section]:
             places[result.toolchain][result.name, result.target, result.driver] = result
     for old, new in reversed(list(pairwise(sorted(places, key=toolchain_order)))):
         if toolchain_order(old)[0] == toolchain_order(new)[0]:
-            steps = (compare(places[old].get(place), result, {}) for place, result in places[new].items())
+            steps = (
+                compare(places[old].get(place), result, {}) for place, result in places[new].items() if not result.fails
+            )
             broken = (step for step in steps if step.change == "regressed")
             yield _compared(f"Broke from {old} to {new}", "bad", broken, "broke")
 
