@@ -34,6 +34,11 @@ def shared_home():
 
 
 @pytest.fixture(scope="session")
+def toolchain_home():
+    return TOOLCHAIN_HOME
+
+
+@pytest.fixture(scope="session")
 def rtx():
     """`rtx("1.6")` is that release as a Toolchain."""
     from trtrepro.toolchains.install import ensure_toolchain

@@ -2,6 +2,7 @@
 
 import importlib.metadata
 import json
+import os
 import re
 import shutil
 import sys
@@ -33,8 +34,9 @@ def script_model(folder, kind, text, **args):
 
 
 def installed(product, package, **fields):
+    search = {name: os.environ[name] for name in ("PYTHONPATH",) if name in os.environ}
     version = parse_version(re.match(r"[0-9.]*[0-9]", importlib.metadata.version(package))[0])
-    return Toolchain(product=product, version=version, python=sys.executable, **fields)
+    return Toolchain(product=product, version=version, python=sys.executable, environment=search, **fields)
 
 
 def cpu_job(folder, model, **fields):

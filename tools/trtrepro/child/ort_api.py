@@ -112,11 +112,12 @@ def _report(provider: str, placement: Placement, job: Job, journal: Journal) -> 
 
 def _run(session: Any, provider: str, job: Job, journal: Journal) -> None:
     infer = ort_tensors.bind(session, read_inputs(job))
-    journal.enter("run")
+    journal.enter("build" if job["builds_late"] else "run")
     try:
         results = infer()
     except Exception as error:
         journal.fail(error, stage="build" if _LATE_BUILD.search(str(error)) else "run")
+    journal.enter("run")
     if not job["reference"]:
         _report(provider, _profiled(session), job, journal)
     if job["build_only"]:

@@ -44,7 +44,9 @@ def _arguments(job: Job, journal: Journal) -> Dict[str, Any]:
         if spelled not in known:
             journal.note("{} not honoured: Torch-TensorRT {} has no {}".format(job["origins"][name], version(), name))
         elif name == "enabled_precisions":
-            arguments[name] = {_dtype(precision, journal) for precision in value}
+            arguments[name] = {
+                _dtype(precision, journal) for precision in ([value] if isinstance(value, str) else value)
+            }
         else:
             arguments[spelled] = value
     return arguments

@@ -139,7 +139,10 @@ def add_profiles(
     if unknown and job["kind"] == "network":
         journal.end(bad_input="the shape flags name {!r}, which is not an input of the network".format(min(unknown)))
     inputs = [tensor for tensor in inputs if tensor.is_shape_tensor or -1 in sizes(tensor.shape)]
-    if not inputs or (config.num_optimization_profiles and not job["profiles"]):
+    if not inputs:
+        return {}
+    if not job["profiles"] and config.num_optimization_profiles:
+        journal.write(invented_shapes=job["inputs"] is not None)  # those of the run may be outside the script's profile
         return {}
     profiles = [
         {tensor.name: given.get(tensor.name) or _invented_bounds(tensor, job, journal) for tensor in inputs}

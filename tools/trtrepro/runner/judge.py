@@ -63,7 +63,7 @@ def _not_the_compiler(trace: Trace, diagnosis: Diagnosis) -> tuple[type[NotObser
     if trace.stage == "prepare":
         last_line = trace.exit.log.strip().rpartition("\n")[2] or f"exit code {trace.exit.returncode}"
         return Blocked, f"the toolchain did not start: {cause or last_line}"
-    if trace.invented_shapes and trace.stage == "build" and not trace.exit.signal and _ABOUT_SHAPES.search(cause):
+    if trace.invented_shapes and trace.stage != "parse" and not trace.exit.signal and _ABOUT_SHAPES.search(cause):
         return Unsupported, f"the model does not take the default shapes; give --optShapes ({cause})"
     return None
 

@@ -13,6 +13,7 @@ _NO_DRIVER = (
 )
 _PHRASES: dict[Fault, tuple[str, ...]] = {
     "needs-gpu": (
+        "cannot run on this gpu",
         *("unsupported sm", "is not supported by this tensorrt release", "no kernel image is available"),
         *("is not compatible with the current pytorch", "unsupported gpu architecture", "value for --gpu-architecture"),
     ),
