@@ -33,7 +33,7 @@ def _check_bounds(name: str, numbers: tuple[float, ...], dtype: np.dtype[Any]) -
         limit = float(ml_dtypes.finfo(dtype).max)  # type: ignore[no-untyped-call]
         wrong = [number for number in numbers if math.isfinite(number) and abs(number) > limit]
     else:
-        low, high = (0, 1) if dtype == np.bool_ else (np.iinfo(dtype).min, np.iinfo(dtype).max)  # type: ignore[no-untyped-call]
+        low, high = (0, 1) if dtype == np.bool_ else (np.iinfo(dtype).min, np.iinfo(dtype).max)
         wrong = [number for number in numbers if not low <= number <= high or number != int(number)]
     if wrong:
         raise InputError(f"run.inputs.{name}: {wrong[0]} is not a value of the input's type, {dtype.name}")
