@@ -12,8 +12,8 @@ import numpy as np
 import onnx
 import pytest
 from onnx import helper, numpy_helper
-from support.secret_models import CRASH, Hoard, model_of, value
 
+from support.secret_models import CRASH, Hoard, model_of, value
 from trtrepro.core.errors import TrtReproError
 from trtrepro.workflows.bundle import attachment, contents
 from trtrepro.workflows.bundle.bundling import make_bundle

@@ -2,15 +2,18 @@
 
 import ast
 import os
+import shutil
 import sys
 
 import pytest
 from msgspec.structs import replace
 
+from support.jobs import PRETEND_GPU, fake_module, fake_trtexec, installed, onnx_model
 from trtrepro.core.job import Job, Model, Target, Tensor, Toolchain
-from trtrepro.core.observation import Outcome
+from trtrepro.core.observation import Outcome, same_outcome
+from trtrepro.runner.observe import observe
 from trtrepro.workflows.bundle import script
-from trtrepro.workflows.bundle.payload import Data
+from trtrepro.workflows.bundle.payload import Data, write_data
 from trtrepro.workflows.bundle.replay import replay
 
 WAYS = [
@@ -51,12 +54,76 @@ def test_every_script_is_old_python_and_defines_what_it_uses(tmp_path, monkeypat
     assert "8x4" in text or "(8, 4)" in text or way[1] == (1, 2)
 
 
-@pytest.mark.skipif(os.name == "nt", reason="the fake tool is a shell script")
-def test_the_trtexec_script_passes_its_flags_and_dies_as_the_tool_does(tmp_path):
-    (tool := tmp_path / "trtexec").write_text('#!/bin/sh\necho "$@"\necho Start parsing network model\nkill -SEGV $$\n')
-    tool.chmod(0o755)
-    job = replace(job_of(tmp_path, "trt", (10, 3), "trtexec", "onnx"), flags=("--workspace=64", "--optShapes=x:2x4"))
-    (tmp_path / "repro.py").write_text(script.script_for(job, Outcome(stage="parse", status="crash"), Data({}, {})))
-    seen = replay(job, tmp_path)
-    assert str(seen) == "parse:crash (SIGSEGV)"
-    assert "--onnx=model.onnx --saveEngine=model.engine --memPoolSize=workspace:64 --minShapes=x:2x4" in seen.log
+# What the script uses of TensorRT beyond the runner, and host memory in place of the CUDA driver.
+MORE_OF_THE_FAKE = """
+Logger.VERBOSE, DataType.itemsize = 0, WIDTH
+def OnnxParser(network, logger):
+    return SimpleNamespace(parse=bool, parse_from_file=os.path.exists, num_errors=0)
+class Driver(HostMemory):
+    def __getattr__(self, name):
+        return lambda *arguments: 0
+    def cuMemAlloc_v2(self, address, size):
+        address._obj.value = self.allocate(size.value)
+    def cuMemcpyHtoD_v2(self, address, data, size):
+        ctypes.memmove(address.value, data, size.value)
+    def cuMemcpyDtoH_v2(self, memory, address, size):
+        ctypes.memmove(memory, address.value, size.value)
+ctypes.CDLL = lambda name: Driver()
+"""
+
+
+@pytest.fixture
+def both(tmp_path, monkeypatch):
+    """What the runner sees, once the script has been seen to give the same."""
+    monkeypatch.setattr(script, "_statements", lambda *_: [])
+    (folder := tmp_path / "bundle").mkdir()
+
+    def run(toolchain, driver, graph="(float[N] x) => (float[N] y) { y = Neg(x) }"):
+        model = onnx_model(tmp_path, graph)
+        job = Job(model=model, toolchain=toolchain, target=PRETEND_GPU, driver=driver, folder=tmp_path)
+        seen = observe(job := replace(job, flags=("--optShapes=x:5",)))
+        shutil.copy(model.path, folder / "model.onnx")
+        (folder / "repro.py").write_text(script.script_for(job, seen, write_data(job, seen, folder)))
+        again = replay(job, folder)
+        assert same_outcome(again, seen), again.log
+        return str(seen)
+
+    return run
+
+
+@pytest.mark.parametrize(
+    ("plan", "outcome"),
+    [
+        ({"version": "7.0.0"}, "compare:mismatch (output values differ)"),
+        ({"version": "8.2.1"}, "compare:mismatch (output values differ)"),
+        ({"version": "11.1.0"}, "compare:mismatch (output values differ)"),
+        ({"version": "10.3.0", "drops": 2}, "compare:mismatch (output shape differs)"),
+        ({"version": "10.3.0", "run_error": ""}, "run:error (execute_async_v3 failed)"),
+    ],
+)
+def test_the_python_script_runs_the_engine(both, tmp_path, plan, outcome):
+    toolchain = fake_module(tmp_path, "trt", "tensorrt", **plan)
+    (tmp_path / "fake/device_memory.py").touch()
+    with (tmp_path / "fake/tensorrt.py").open("a") as fake:
+        fake.write(MORE_OF_THE_FAKE)
+    assert both(toolchain, "python") == outcome
+
+
+@pytest.mark.skipif(os.name == "nt", reason="the fake tool is a script")
+@pytest.mark.parametrize(
+    ("plan", "outcome"),
+    [
+        ({"log": "[I] Start parsing network model", "segfault": True}, "parse:crash (SIGSEGV)"),
+        ({}, "compare:mismatch (output values differ)"),
+    ],
+)
+def test_the_trtexec_script_ends_as_the_tool_does(both, tmp_path, plan, outcome):
+    assert both(fake_trtexec(tmp_path, version="8.6.1", **plan), "trtexec") == outcome
+
+
+def test_the_onnx_runtime_script_finds_a_fallback(both, tmp_path):
+    provider = "TensorrtExecutionProvider"
+    plan = {"version": "1.32.0", "provider": provider, "placement": {"Neg": "CPUExecutionProvider"}}
+    fake = fake_module(tmp_path, "ort", "sitecustomize", **plan)
+    toolchain = replace(installed("ort", "onnxruntime", providers=(provider,)), environment=fake.environment)
+    assert both(toolchain, "ort-trt") == "build:fallback (nodes ran outside the provider)"

@@ -45,7 +45,7 @@ class FailureLost(TrtReproError):
     """The changed model does not fail as the original does."""
 
 
-def _same_failure(seen: Observation, failure: Observation, job: Job, restore: Callable[[str], str]) -> bool:
+def same_failure(seen: Observation, failure: Observation, job: Job, restore: Callable[[str], str]) -> bool:
     """A signature may quote a name, so `seen` is also read with the names of `job` put back by `restore`."""
     if same_outcome(seen, failure):
         return True
@@ -95,7 +95,7 @@ class _Trials:
             self.instead = str(error)
             return None
         self.instead = f"it gives {self.names.restore(str(seen))}"
-        return seen if _same_failure(seen, self._failure, self._original, self.names.restore) else None
+        return seen if same_failure(seen, self._failure, self._original, self.names.restore) else None
 
     def enough(self, restored: Collection[int]) -> bool:
         self._count += 1
