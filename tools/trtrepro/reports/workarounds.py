@@ -29,7 +29,7 @@ def _command(answer: Answer, attempt: Attempt) -> str | None:
 
 
 def _offer(answer: Answer, number: int, attempt: Attempt) -> Iterator[str]:
-    yield one_line(f"{number}. {attempt.kind} {' + '.join(attempt.steps)}: {attempt.description}", 1000)
+    yield one_line(f"{number}. {attempt.kind} {attempt.name}: {attempt.description}", 1000)
     details = [
         ("result", f"{attempt.seen}{', confirmed in a fresh process' if attempt.confirmed else ''}"),
         ("verified", attempt.detail and f"the same outputs in {attempt.detail}"),
@@ -62,11 +62,9 @@ def workaround_lines(answer: Answer) -> Iterator[str]:
     for number, attempt in enumerate(answer.workarounds, 1):
         yield from _offer(answer, number, attempt)
     for attempt in (attempt for attempt in answer.others if attempt.result in _NOT_OFFERED):
-        yield one_line(
-            f"Not offered: {' + '.join(attempt.steps)} {_NOT_OFFERED[attempt.result]}: {attempt.detail}", 800
-        )
+        yield one_line(f"Not offered: {attempt.name} {_NOT_OFFERED[attempt.result]}: {attempt.detail}", 800)
     for result, heading in (("fails", "Did not help"), ("skipped", "Not honoured or not testable")):
-        if names := [" + ".join(attempt.steps) for attempt in answer.others if attempt.result == result]:
+        if names := [attempt.name for attempt in answer.others if attempt.result == result]:
             yield one_line(f"{heading} ({len(names)}): {', '.join(names)}", 600)
     yield from _ending(answer)
 

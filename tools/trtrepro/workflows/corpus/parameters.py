@@ -13,7 +13,7 @@ _PARAMETERS = {
     *("shape", "size", "sizes", "scales", "roi", "block_shape", "image_shape", "output_shape"),
     *("dft_length", "frame_length", "frame_step", "num_mel_bins", "sample_rate"),
     *("lower_edge_hertz", "upper_edge_hertz", "max_output_boxes_per_class", "iou_threshold", "score_threshold"),
-    *("ratio", "training_mode", "TopK.K", "ConstantOfShape.input", "Loop.M"),
+    *("ratio", "training_mode", "TopK.K", "STFT.window", "ConstantOfShape.input", "Loop.M"),
     *("Range.start", "Range.limit", "Range.delta"),
 }
 _QUANTIZATION = ("_scale", "_zero_point")

@@ -53,8 +53,7 @@ def _nearest_versions(failure: Failure, bench: Bench) -> list[Attempt]:
         for toolchain in toolchains:
             job = replace(bench.job, toolchain=toolchain)
             attempt = Attempt(kind="version", steps=(toolchain.id,), description=f"{verb} to {toolchain.id}", job=job)
-            with progress.working(f"Trying {toolchain.id}"):
-                bench.run(attempt)
+            bench.run(attempt)
             attempts.append(attempt)
             if attempt.result == "works":
                 break
@@ -63,7 +62,7 @@ def _nearest_versions(failure: Failure, bench: Bench) -> list[Attempt]:
 
 def _confirm(attempt: Attempt, bench: Bench, folder: Path) -> bool:
     """In a fresh process, and for a rewrite from a file like the one that is handed over."""
-    with progress.working(f"Confirming {' + '.join(attempt.steps)} in a fresh process"):
+    with progress.working(f"Confirming {attempt.name} in a fresh process"):
         attempt.job = replace(attempt.job, fresh=True)
         if attempt.kind == "rewrite" and attempt.draft:
             save_model(attempt.draft.model, folder / "confirmed.onnx")

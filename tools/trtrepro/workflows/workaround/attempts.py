@@ -16,6 +16,7 @@ from trtrepro.core.observation import Observation
 from trtrepro.core.words import is_before
 from trtrepro.models.graph_facts import GraphFacts
 from trtrepro.runner.observe import observe
+from trtrepro.system import progress
 from trtrepro.workflows.graphs.validity import check
 from trtrepro.workflows.graphs.walk import make_names_unique, tensor_names
 from trtrepro.workflows.graphs.weights import WeightStore
@@ -39,6 +40,10 @@ class Attempt(Struct, kw_only=True):
     detail: str = ""
     seen: Observation | None = None
     confirmed: bool = False
+
+    @property
+    def name(self) -> str:
+        return " + ".join(self.steps)
 
     @property
     def limits(self) -> tuple[str, ...]:
@@ -97,9 +102,11 @@ class Bench:
                 return
             attempt.job = replace(attempt.job, model=self._staged(rewritten))
         attempt.job = fitted(attempt.job, self.job.model)
-        if not self.build(attempt):
-            return
+        with progress.working(f"Trying {attempt.name}"):
+            if not self.build(attempt):
+                return
         attempt.result = "works"
         if rewritten:
-            found = self._equivalence.check(attempt.job, _tolerance(rewritten))
+            with progress.working("It builds; comparing it with the original in ONNX Runtime"):
+                found = self._equivalence.check(attempt.job, _tolerance(rewritten))
             attempt.result, attempt.detail = "works" if found.result == "same" else found.result, found.detail

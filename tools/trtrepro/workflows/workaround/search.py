@@ -1,6 +1,7 @@
 """Tries every move alone, then follows those that got as far as another failure."""
 
 import hashlib
+from collections.abc import Iterable
 from typing import NamedTuple
 
 from google.protobuf.message import EncodeError
@@ -9,7 +10,6 @@ from onnx import defs
 
 from trtrepro.core.observation import Observation, same_outcome
 from trtrepro.core.words import STAGES
-from trtrepro.system import progress
 from trtrepro.workflows.graphs.validity import ONNX_ERRORS
 from trtrepro.workflows.workaround.attempts import Attempt, Bench
 from trtrepro.workflows.workaround.editing import Draft
@@ -56,8 +56,7 @@ class Search:
         self._tried.add(key)
         attempt.draft, attempt.job = draft, replace(attempt.job, flags=draft.flags)
         attempt.kind = "setting" if draft.model is original.model else "rewrite"
-        with progress.working(f"Trying {' + '.join(attempt.steps)}"):
-            self._bench.run(attempt)
+        self._bench.run(attempt)
         if attempt.result == "fails" and attempt.seen and self._is_news(lead, attempt.seen, len(moves)):
             self._leads.append(_Lead(draft, moves, attempt.seen))
         if attempt.result != "works":
@@ -68,10 +67,9 @@ class Search:
         known = [lead.failure, self._bench.failure, *(other.failure for other in self._leads)]
         return steps < MAX_STEPS and not any(same_outcome(seen, failure) for failure in known)
 
-    def _follow(self, lead: _Lead, *, exhaustive: bool) -> None:
-        has_graph = self._bench.job.model.kind == "onnx"
+    def _follow(self, lead: _Lead, moves: Iterable[Move], *, exhaustive: bool) -> None:
         settled = set()
-        for move in (*(rewrites(lead.draft) if has_graph else ()), *settings(lead.draft, lead.failure.stage)):
+        for move in moves:
             if move.family in settled or (attempt := self._attempt(lead, move)) is None:
                 continue
             self.attempts.append(attempt)
@@ -80,9 +78,8 @@ class Search:
             if attempt.result == "works" and move.family:
                 settled.add(move.family)
 
-    def _start(self) -> _Lead:
+    def _inlined(self, lead: _Lead) -> _Lead:
         """Rules do not see into local functions, so these are inlined first."""
-        lead = _Lead(self._bench.original, (), self._bench.failure)
         if (attempt := self._attempt(lead, INLINE)) is None:
             return lead
         self.attempts.append(attempt)
@@ -96,8 +93,16 @@ class Search:
         works = [attempt for attempt in self.attempts if attempt.result == "works" and attempt.kind == "rewrite"]
         return all(attempt.limits and not lead.draft.limits for attempt in works)
 
+    def _next_moves(self, lead: _Lead) -> list[Move]:
+        of_graph = [INLINE, *rewrites(lead.draft)] if self._bench.job.model.kind == "onnx" else []
+        return [*of_graph, *settings(lead.draft, lead.failure.stage)]
+
     def run(self) -> list[Attempt]:
-        self._follow(self._start(), exhaustive=True)
+        original = _Lead(self._bench.original, (), self._bench.failure)
+        if self._bench.job.model.kind == "onnx":
+            inlined = self._inlined(original)
+            self._follow(inlined, rewrites(inlined.draft), exhaustive=True)
+        self._follow(original, settings(original.draft, original.failure.stage), exhaustive=True)
         budget, followed = len(self.attempts) + MAX_COMBINED_ATTEMPTS, set[int]()
         while len(self.attempts) < budget:
             open_ = [i for i, lead in enumerate(self._leads) if i not in followed and self._is_worth_following(lead)]
@@ -105,7 +110,8 @@ class Search:
                 break
             best = min(open_, key=lambda i: _promise(self._leads[i]))
             followed.add(best)
-            self._follow(self._leads[best], exhaustive=False)
+            lead = self._leads[best]
+            self._follow(lead, self._next_moves(lead), exhaustive=False)
         return self.attempts
 
 
