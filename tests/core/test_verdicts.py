@@ -111,4 +111,6 @@ def test_frames_tell_crashes_apart_within_one_build_only():
     first = replace(CRASH, frames=("lib+0x1",), binary="rtx-1.7/1")
     assert not same_outcome(first, replace(first, frames=("lib+0x2",)))
     assert same_outcome(first, replace(first, frames=("lib+0x2",), binary="rtx-1.4/1"))
+    assert same_outcome(first, replace(first, frames=("lib+0x2",), binary="rtx-1.7/2"))
+    assert not same_outcome(first, replace(first, frames=("libm:sin+0x1",), binary="rtx-1.7/2"))
     assert not same_outcome(first, replace(first, stage="parse"))

@@ -15,7 +15,7 @@ class Outcome(Struct, frozen=True, kw_only=True):
     cause: str = ""  # quoted from the log
     signal: str | None = None
     frames: tuple[str, ...] = ()  # library+offset, innermost first
-    binary: str = ""  # the build of the toolchain in which those offsets hold
+    binary: str = ""  # where those offsets hold: the toolchain, a slash, and the size of the first library
 
     @property
     def failed(self) -> bool:
@@ -53,5 +53,12 @@ def same_outcome(a: Outcome, b: Outcome) -> bool:
         return a.failed == b.failed
     if (a.stage, a.status, a.signature) != (b.stage, b.status, b.signature):
         return False
-    comparable = a.frames and b.frames and a.binary == b.binary
-    return not comparable or a.frames[:COMPARED_FRAMES] == b.frames[:COMPARED_FRAMES]
+    if not (a.frames and b.frames) or a.binary.partition("/")[0] != b.binary.partition("/")[0]:
+        return True
+    if a.binary != b.binary:  # another library, or another build of it, as for CUDA 12 and 13
+        return _library(a.frames[0]) == _library(b.frames[0])
+    return a.frames[:COMPARED_FRAMES] == b.frames[:COMPARED_FRAMES]
+
+
+def _library(frame: str) -> str:
+    return frame.rpartition("+")[0].partition(":")[0]
