@@ -29,11 +29,6 @@ def home(tmp_path_factory, monkeypatch):
 
 
 @pytest.fixture(scope="session")
-def shared_home():
-    return TOOLCHAIN_HOME
-
-
-@pytest.fixture(scope="session")
 def toolchain_home():
     return TOOLCHAIN_HOME
 

@@ -47,7 +47,7 @@ def run(*argv, cwd, **env):
 
 
 @pytest.mark.parametrize(("source", "python"), [("wheel", "3.13"), ("git", "3.11")])
-def test_distilbert_runs_from_any_folder(tmp_path, wheel, shared_home, source, python):
+def test_distilbert_runs_from_any_folder(tmp_path, wheel, toolchain_home, source, python):
     if source == "git" and not (REPOSITORY / ".git").exists():
         pytest.skip("this is not a git checkout")
     programs = install(tmp_path / "env", python, wheel if source == "wheel" else f"git+{REPOSITORY.as_uri()}")
@@ -55,7 +55,7 @@ def test_distilbert_runs_from_any_folder(tmp_path, wheel, shared_home, source, p
     (elsewhere := tmp_path / "elsewhere").mkdir()
 
     selection = ["-k", "distilbert and not unpatched", "--toolchain", "rtx-1.7"]
-    done = run(programs / "trtrepro", "run", *selection, cwd=elsewhere, TRTREPRO_HOME=str(shared_home))
+    done = run(programs / "trtrepro", "run", *selection, cwd=elsewhere, TRTREPRO_HOME=str(toolchain_home))
 
     assert done.returncode == 0, done.stdout + done.stderr
     assert "ok passed" in done.stdout
