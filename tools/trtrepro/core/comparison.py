@@ -47,7 +47,7 @@ def default_tolerance(job: Job) -> float:
     return _tolerance_of(used)
 
 
-def _bounds(expected: Array, stated: Output, run: Run, tolerance: float) -> tuple[float, float]:
+def tolerances(expected: Array, stated: Output, run: Run, tolerance: float) -> tuple[float, float]:
     """atol and rtol. Rounding errors follow the size of the whole tensor, so the default atol does too."""
     atol = rtol = 0.0
     if is_float(expected.dtype):
@@ -95,7 +95,7 @@ def compare_outputs(
         if name not in actual:
             found.append(Mismatch(MISSING, f"{MISSING}: {name!r}"))
             continue
-        atol, rtol = _bounds(wanted, run.outputs.get(name, Output()), run, tolerance)
+        atol, rtol = tolerances(wanted, run.outputs.get(name, Output()), run, tolerance)
         if difference := _differences(actual[name], wanted, atol, rtol + rounding * is_float(wanted.dtype)):
             found.append(Mismatch(difference[0], f"{difference[0]} in {name!r}: {difference[1]}"))
     return min(found, key=lambda mismatch: _KINDS.index(mismatch.signature), default=None)

@@ -33,7 +33,7 @@ def _from_flags(settings: Settings) -> Iterator[tuple[str, str | None, object]]:
     yield from ((name, _SWITCHES.get(name), True) for name in settings.rest)
 
 
-def _payload(job: Job) -> tuple[dict[str, Any], tuple[str, ...]]:
+def payload_for(job: Job) -> tuple[dict[str, Any], tuple[str, ...]]:
     settings, front_end = interpret_flags(job.flags), _FRONT_ENDS.get(job.driver)
     wishes = [(f"--{flag}", argument, value) for flag, argument, value in _from_flags(settings)]
     wishes += [(f"the option {name}", name, value) for name, value in job.options.items()]
@@ -68,7 +68,7 @@ def run(space: Workspace) -> Trace:
     job = space.job
     if job.driver == "torch" and not will_run(job):
         raise Unsupported("the torch driver builds nothing, and this job is not to be run")
-    payload, notes = _payload(job)
+    payload, notes = payload_for(job)
     inputs: Feed = () if will_run(job) else None
     if will_run(job) and (job.run.inputs or payload["profile"]):
         answer = described(space, lambda: space.run_script("torch_api.py", payload | {"describe": True}))
@@ -82,4 +82,4 @@ def run(space: Workspace) -> Trace:
 
 def reference(space: Workspace, inputs: Feed) -> Trace:
     """`space` holds a job for plain PyTorch on the CPU."""
-    return space.run_script("torch_api.py", _payload(space.job)[0] | {"inputs": inputs, "reference": True})
+    return space.run_script("torch_api.py", payload_for(space.job)[0] | {"inputs": inputs, "reference": True})

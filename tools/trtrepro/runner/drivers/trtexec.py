@@ -88,7 +88,7 @@ def _quoted(name: str) -> str:
     return f"'{name}'" if ":" in name else name
 
 
-def _with_outputs(space: Workspace, trace: Trace) -> Trace:
+def with_outputs(space: Workspace, trace: Trace) -> Trace:
     from trtrepro.core.trtexec_tensors import ROUNDING, read_exported
     from trtrepro.runner.arrays import write_buffers
 
@@ -99,7 +99,7 @@ def _with_outputs(space: Workspace, trace: Trace) -> Trace:
     return replace(trace, outputs=write_buffers(arrays, space.folder, "output"), rounding=ROUNDING)
 
 
-def _trace(job: Job, ending: Exit, engine: Path) -> Trace:
+def read_ending(job: Job, ending: Exit, engine: Path) -> Trace:
     log, size = ending.log, engine.stat().st_size if engine.exists() else 0
     if ending.returncode != 0 and (complaint := trtexec_output.rejected_flags(log)):
         return Trace(exit=ending, unsupported=f"{job.toolchain.id} rejected the flags: {complaint}")
@@ -124,7 +124,7 @@ def _attempt(space: Workspace, flags: Sequence[str]) -> Trace:
     for name in (_ENGINE, _EXPORT):
         (space.folder / name).unlink(missing_ok=True)
     ending = space.run([str(job.toolchain.executable), f"--onnx={job.model.path}", f"--saveEngine={_ENGINE}", *flags])
-    return _trace(job, ending, space.folder / _ENGINE)
+    return read_ending(job, ending, space.folder / _ENGINE)
 
 
 def _shape_values(job: Job, names: Sequence[str]) -> tuple[dict[str, Dims], list[str]]:
@@ -154,6 +154,6 @@ def run(space: Workspace) -> Trace:
             f"no values given for the shape input {name}: built with {list(values[name])}" for name in invented
         )
     if feeding and trace.status == "ok" and not invented:
-        trace = _with_outputs(space, trace)
+        trace = with_outputs(space, trace)
     notes = shapes.notes + notes + trace.notes
     return replace(trace, notes=notes, inputs=inputs, invented_shapes=bool(shapes.invented or invented))

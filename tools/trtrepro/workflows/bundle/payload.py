@@ -5,7 +5,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from trtrepro.core.comparison import _bounds, default_tolerance
+from trtrepro.core.comparison import default_tolerance, tolerances
 from trtrepro.core.errors import InputError, Unsupported
 from trtrepro.core.inputs import Array
 from trtrepro.core.job import Job
@@ -55,7 +55,7 @@ def _expected(job: Job, inputs: dict[str, Array], folder: Path) -> dict[str, tup
     expected = {}
     for number, (name, array) in enumerate(arrays.items()):
         write_whole(folder / (file := f"expected/{number}.bin"), array.astype(np.float64).tobytes())
-        atol, rtol = _bounds(array, job.run.outputs.get(name, Output()), job.run, default_tolerance(job))
+        atol, rtol = tolerances(array, job.run.outputs.get(name, Output()), job.run, default_tolerance(job))
         expected[name] = (file, list(array.shape), atol, rtol)
     return expected
 

@@ -43,8 +43,10 @@ def _with_trtexec(space: Workspace) -> Trace:
     python = job.toolchain.python or ("python3" if job.toolchain.image else sys.executable)
     ending = space.run([python, SCRIPT_FILE, str(job.toolchain.executable)])
     mismatched = "mismatch" in dict(_SAID.findall(ending.log))
-    trace = trtexec._trace(job, replace(ending, returncode=0) if mismatched else ending, space.folder / "model.engine")
-    return trtexec._with_outputs(space, trace) if mismatched else trace
+    trace = trtexec.read_ending(
+        job, replace(ending, returncode=0) if mismatched else ending, space.folder / "model.engine"
+    )
+    return trtexec.with_outputs(space, trace) if mismatched else trace
 
 
 def replay(job: Job, folder: Path) -> Observation:

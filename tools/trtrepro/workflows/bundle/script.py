@@ -61,7 +61,7 @@ def _ort(job: Job, data: Data) -> dict[str, Any]:
 
 
 def _torchtrt(job: Job, data: Data) -> dict[str, Any]:
-    return {"call": pytorch._payload(job)[0]}
+    return {"call": pytorch.payload_for(job)[0]}
 
 
 _WRITERS = {"python": _python_api, "trtexec": _trtexec, "ort": _ort, "torchtrt": _torchtrt}
