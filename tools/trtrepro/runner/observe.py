@@ -25,7 +25,9 @@ _DRIVERS: dict[str, Callable[[Workspace], Trace]] = {
 
 def _trace(job: Job, folder: Path) -> Trace:
     """numpy and onnx are imported late: most jobs only build, and take less time than those imports."""
-    if any(spec.file for spec in job.run.inputs.values()):
+    dynamic = (tensor.name for tensor in job.model.inputs if tensor.shape is None or None in tensor.shape)
+    stored = [name for name, spec in job.run.inputs.items() if spec.file]
+    if stored and (job.target.can_run or not set(stored).isdisjoint(dynamic)):
         from trtrepro.runner.arrays import with_stored_shapes
 
         job = with_stored_shapes(job)

@@ -51,7 +51,9 @@ class Workspace(Struct, frozen=True):
         if key not in _warm_commands:
             _warm_commands[key] = self._command(self._script_argv(server))
         command = _warm_commands[key]
-        return run_forked(command.argv, command.env, {"job": str(job_file), "cwd": str(self.folder)}, self.job.limits)
+        # Every build touches some 17 MB of new heap. Huge pages spare it four page faults in five.
+        env = {"GLIBC_TUNABLES": "glibc.malloc.hugetlb=1", **command.env}
+        return run_forked(command.argv, env, {"job": str(job_file), "cwd": str(self.folder)}, self.job.limits)
 
     def run_script(self, script: str, payload: dict[str, Any], *, warm_server: str | None = None) -> Trace:
         """Runs a script of `child/` on `payload`: in a new process, or in a fork of `warm_server`."""

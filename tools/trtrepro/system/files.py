@@ -39,7 +39,8 @@ def sha256_of(path: Path) -> str:
 def inside(folder: Path, name: str) -> Path:
     """The file `name` under `folder`, refused if `..` or a link leads out of it."""
     path = folder / name
-    if not path.resolve().is_relative_to(folder.resolve()):
+    plain = path.name == name != ".." and not path.is_symlink()
+    if not plain and not path.resolve().is_relative_to(folder.resolve()):
         raise InputError(f"{name!r} leads outside {folder}")
     return path
 
