@@ -9,13 +9,15 @@ from trtrepro.core.job import Job
 from trtrepro.core.manifest_rules import at
 from trtrepro.core.matrix import Cell, why_not
 from trtrepro.core.observation import Observation
-from trtrepro.models.resolve import resolve_model
 from trtrepro.runner.observe import observe
 from trtrepro.system.files import inside, sha256_of
 
 
 def job_for(cell: Cell) -> Job:
     """Fetches or exports the model, unless the cell does not apply."""
+    # Imported late, since collecting and xdist's controller have no need of onnx.
+    from trtrepro.models.resolve import resolve_model
+
     if reason := why_not(cell):
         raise Unsupported(reason)
     variant = cell.variant
