@@ -54,7 +54,8 @@ def _activate(config: pytest.Config) -> None:
         return
     # pytest would rewrite the asserts of our whole package, which is slow and writes its own bytecode there.
     finders = list(sys.meta_path)
-    sys.meta_path[:] = [finder for finder in finders if finder is not config.pluginmanager.rewrite_hook]
+    rewriter: object = config.pluginmanager.rewrite_hook
+    sys.meta_path[:] = [finder for finder in finders if finder is not rewriter]
     try:
         from trtrepro.session.activation import activate
     finally:

@@ -41,7 +41,10 @@ def scopes(model: ModelProto) -> list[GraphProto]:
 
 def all_bodies(model: ModelProto) -> list[Body]:
     """`scopes`, then the local functions and their subgraphs."""
-    return [*scopes(model), *(body for function in model.functions for body in (function, *graphs_under(function)))]
+    bodies: list[Body] = [*scopes(model)]
+    for function in model.functions:
+        bodies += [function, *graphs_under(function)]
+    return bodies
 
 
 def all_graphs(model: ModelProto) -> list[GraphProto]:

@@ -133,7 +133,7 @@ def _result(problem: Problem, trials: Trials, output: Path, seen: Observation | 
     return Reduction(
         job=trials.job_for(trials.original, best, model, output.with_suffix(".inputs")),
         failure=trials.failure,
-        passes_on=trials.passing and trials.passing.toolchain.id,
+        passes_on=trials.passing.toolchain.id if trials.passing else None,
         confirmation=seen,
         nodes=len(all_nodes(best.model)),
         bytes=sum(output.with_name(name).stat().st_size for name in (output.name, *model.external)),
