@@ -1,12 +1,13 @@
 import numpy as np
 import pytest
-from msgspec.structs import replace
 
-from support.jobs import SM86, cpu_job, identity
+from support.jobs import SM86, cpu_job, identity, onnx_model
 from trtrepro.core.comparison import compare_outputs, default_tolerance
 from trtrepro.core.errors import InputError
 from trtrepro.core.inputs import generate_input
+from trtrepro.core.job import Toolchain
 from trtrepro.core.manifest import Input, Output, Run
+from trtrepro.core.versions import split_id
 
 nan, inf = float("nan"), float("inf")
 
@@ -50,10 +51,40 @@ def test_the_worst_kind_is_reported_whatever_the_order_of_outputs():
     assert compare_outputs(actual | {"c": np.ones(1)}, expected, Run(), 0).signature == "NaN positions differ"
 
 
-def test_coarser_arithmetic_is_allowed_more(tmp_path):
-    job = cpu_job(tmp_path, identity(tmp_path), target=SM86)
-    flags = [("--noTF32",), (), ("--fp16",), ("--bf16",), ("--int8",)]
-    assert [default_tolerance(replace(job, flags=given)) for given in flags] == [1e-4, 5e-3, 3e-2, 1e-1, 0.25]
+@pytest.mark.parametrize(
+    ("toolchain", "driver", "flags", "options", "tolerance"),
+    [
+        ("trt-10.3", "python", "--noTF32", {}, 1e-4),
+        ("trt-10.3", "python", "", {}, 5e-3),
+        ("trt-10.3", "trtexec", "--fp16", {}, 3e-2),
+        ("trt-10.3", "python", "--bf16", {}, 1e-1),
+        ("trt-10.3", "python", "--int8", {}, 0.25),
+        ("trt-10.3", "python", "--fp16 --stronglyTyped", {}, 5e-3),
+        ("trt-8.6", "python", "--fp16 --stronglyTyped", {}, 3e-2),
+        ("trt-11.0", "trtexec", "--best", {}, 5e-3),
+        ("rtx-1.7", "python", "--int8", {}, 5e-3),
+        ("ort-1.22", "ort-trt", "--noTF32 --int8", {}, 5e-3),
+        ("ort-1.22", "ort-trt", "", {"trt_fp16_enable": True}, 3e-2),
+        ("ort-1.22", "ort-trt", "--fp16", {"trt_fp16_enable": False}, 5e-3),
+        ("ort-1.4", "ort-trt", "--fp16", {}, 3e-2),
+        ("ort-1.22", "ort-cuda", "--noTF32 --fp16", {}, 1e-4),
+        ("ort-1.12", "ort-cuda", "--noTF32", {}, 5e-3),
+        ("torchtrt-2.8", "torchtrt-dynamo", "--int8", {}, 5e-3),
+        ("torchtrt-2.8", "torchtrt-dynamo", "--bf16", {}, 1e-1),
+        ("torchtrt-1.2", "torchtrt-ts", "", {"enabled_precisions": ["torch.float", "torch.half"]}, 3e-2),
+    ],
+)
+def test_tolerance_follows_what_the_driver_honours(tmp_path, toolchain, driver, flags, options, tolerance):
+    product, version = split_id(toolchain)
+    fields = {"toolchain": Toolchain(product=product, version=version), "driver": driver, "options": options}
+    job = cpu_job(tmp_path, identity(tmp_path), target=SM86, flags=tuple(flags.split()), **fields)
+    assert default_tolerance(job) == tolerance
+
+
+@pytest.mark.parametrize(("code", "tolerance"), [(10, 3e-2), (16, 1e-1), (11, 1e-4)])
+def test_a_cast_inside_the_model_counts(tmp_path, code, tolerance):
+    graph = f"(float[2] x) => (float[2] y) {{ inner = Cast<to = {code}>(x)\n y = Cast<to = 1>(inner) }}"
+    assert default_tolerance(cpu_job(tmp_path, onnx_model(tmp_path, graph))) == tolerance
 
 
 def test_generated_values_depend_on_the_name_and_seed_alone():

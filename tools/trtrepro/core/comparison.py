@@ -5,14 +5,13 @@ from typing import NamedTuple
 
 import numpy as np
 
-from trtrepro.core.flags import interpret_flags
+from trtrepro.core.arithmetic import formats_in_use
 from trtrepro.core.inputs import Array, is_float
 from trtrepro.core.job import Job
 from trtrepro.core.manifest import Output, Run
 
 # Relative error allowed for each arithmetic. TF32, TensorRT's default for float32, keeps 10 bits, as float16 does.
 TOLERANCES = {"float32": 1e-4, "tf32": 5e-3, "float16": 3e-2, "bfloat16": 1e-1, "quantized": 2.5e-1}
-_ARITHMETIC_OF_FLAG = {"fp16": "float16", "bf16": "bfloat16"}
 _LEAST_SCALE = 1e-2  # for an output that cancels out to rounding noise
 
 # Worst first. These are the signatures, so they hold no name or number that reducing the model would change.
@@ -37,14 +36,7 @@ def _tolerance_of(dtypes: Iterable[str]) -> float:
 
 def default_tolerance(job: Job) -> float:
     """That of the coarsest arithmetic that the model or the flags allow."""
-    settings = interpret_flags(job.flags)
-    used = [tensor.dtype for tensor in (*job.model.inputs, *job.model.outputs)]
-    if job.target.sm is not None:
-        used += [_ARITHMETIC_OF_FLAG.get(flag, "quantized") for flag in settings.precisions]
-        used += [] if "noTF32" in settings.rest else ["tf32"]
-    if any("Quantize" in operator for operator in job.model.operators):
-        used.append("quantized")
-    return _tolerance_of(used)
+    return _tolerance_of(formats_in_use(job))
 
 
 def tolerances(expected: Array, stated: Output, run: Run, tolerance: float) -> tuple[float, float]:

@@ -27,6 +27,7 @@ class Model(Struct, frozen=True, kw_only=True):
     inputs: tuple[Tensor, ...] = ()
     outputs: tuple[Tensor, ...] = ()
     operators: tuple[str, ...] = ()
+    casts: tuple[str, ...] = ()  # the types that its Cast nodes give
     node_operators: dict[str, str] = {}  # by each name that TensorRT may log for the node
     args: dict[str, Any] = {}  # for a script
 

@@ -39,6 +39,10 @@ class GraphFacts:
     def operators(self) -> set[str]:
         return {node.op_type for node in self._nodes}
 
+    def casts(self) -> tuple[str, ...]:
+        codes = {a.i for node in self._nodes if node.op_type == "Cast" for a in node.attribute if a.name == "to"}
+        return tuple(sorted(_DTYPES[code] for code in codes if code in _DTYPES))
+
     def node_operators(self) -> dict[str, str]:
         """TensorRT's parser names an unnamed node after its first output."""
         named = (node for node in self._nodes if node.name or node.output)

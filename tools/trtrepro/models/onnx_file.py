@@ -114,6 +114,7 @@ def _describe(path: Path, proto: ModelProto, data: bytes) -> Model:
         inputs=inputs,
         outputs=outputs,
         operators=tuple(sorted(facts.operators())),
+        casts=facts.casts(),
         node_operators=nodes,
     )
 

@@ -2,6 +2,7 @@
 
 from msgspec.structs import replace
 
+from trtrepro.core.arithmetic import lowered_precisions
 from trtrepro.core.comparison import compare_outputs, default_tolerance
 from trtrepro.core.errors import InputError, Unsupported, suggest
 from trtrepro.core.flags import interpret_flags
@@ -20,11 +21,10 @@ def _no_reference(job: Job) -> str | None:
         return f"{min(random)} gives other numbers in each runtime"
     if job.driver == "torch" and job.target.sm is None:
         return "PyTorch on the CPU is itself the reference"
-    settings = interpret_flags(job.flags)
-    weakly_typed = job.toolchain.product == "trt" and job.toolchain.version < (11,) and not settings.strongly_typed
-    scaled = "QuantizeLinear" in job.model.operators or "calib" in settings.rest
+    calibrated = job.driver == "trtexec" and "calib" in interpret_flags(job.flags).rest
+    scaled = job.toolchain.product != "trt" or calibrated or "QuantizeLinear" in job.model.operators
     stated = job.run.atol is not None or job.run.rtol is not None
-    if weakly_typed and {"int8", "best"}.intersection(settings.precisions) and not (scaled or stated):
+    if {"int8", "best"}.intersection(lowered_precisions(job)) and not (scaled or stated):
         return "--int8 with no Q/DQ nodes is built with made-up scales"
     return None
 
