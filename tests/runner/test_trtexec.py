@@ -122,6 +122,11 @@ def test_six_runs_but_cannot_be_compared(tool):
     assert "own random inputs" in seen.notes[-1]
 
 
+def test_a_pass_with_no_inference_is_only_a_build(tool):
+    seen = tool({"version": "8.6.1", "idle": True}, size=3)
+    assert (str(seen), seen.notes) == ("ok (built, not run)", ("not run: the tool reported no inference",))
+
+
 def test_a_shape_input_gets_the_cases_values(tool):
     seen = tool(
         {"version": "10.0.1", "width": "q", "guesses": True}, "int64", 2, run=Run(inputs={"x": Input(values=(3, 4))})
@@ -151,6 +156,49 @@ def test_stage_and_cause_with_no_banner(tool, version, plan, stage, status):
     seen = tool({"version": version} | plan)
     assert (seen.stage, seen.status) == (stage, status)
     assert "the true cause" in seen.cause
+
+
+SKIPPED_TACTIC = "[E] [TRT] ../rtSafe/safeRuntime.cpp (25) - Cuda Error in allocate: 2 (out of memory)\n"
+BUILT = "[I] [TRT] Detected 1 inputs and 1 output network tensors.\n"
+TIMED = "[I] Average on 10 runs - GPU latency: 1 ms\n"
+
+
+def test_only_errors_between_the_build_and_the_timings_fail_a_run_that_passed(tool):
+    clean_up = "[E] [TRT] engine.cpp (179) - Cuda Error in free: 4\n"
+    assert tool({"version": "7.2.1", "log": SKIPPED_TACTIC + BUILT + TIMED + clean_up}).status == "ok"
+    seen = tool({"version": "7.2.1", "log": BUILT + "[E] [TRT] Reshape_5: reshaping failed\n" + TIMED}, size=3)
+    assert (seen.stage, seen.status, seen.cause) == ("run", "error", "Reshape_5: reshaping failed")
+
+
+@pytest.mark.parametrize(
+    ("plan", "raised", "words"),
+    [
+        ({"log": "[E] Could not load plugin library: a.so, due to: wrong ELF class"}, Unsupported, "a.so"),
+        (
+            {"log": PARSED + "[E] Error in set dimensions\n[E] Network And Config setup failed", "segfault": True},
+            Unsupported,
+            "rejected the flags: Error in set dimensions$",
+        ),
+        (
+            {"log": PARSED + "  what():  The number of inputIOFormats must match network's inputs", "segfault": True},
+            Unsupported,
+            "inputIOFormats",
+        ),
+        ({"log": PARSED + "[E] Saving engine to file failed.", "exit": 1}, Blocked, "Saving engine"),
+        ({"log": PARSED + "[E] Unexpected file size for input file: fed0.bin", "exit": 1}, Blocked, "fed0.bin"),
+        (
+            {
+                "log": "[I] Tactic sources: default\n[I] === Reporting Options ===\nCuda failure: unknown error",
+                "exit": 1,
+            },
+            Blocked,
+            "unknown error",
+        ),
+    ],
+)
+def test_trouble_with_flags_files_or_the_device_is_not_the_models(tool, plan, raised, words):
+    with pytest.raises(raised, match=words):
+        tool({"version": "8.0.1"} | plan)
 
 
 def test_a_silent_crash_keeps_its_stage(tool):

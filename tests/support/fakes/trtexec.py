@@ -32,10 +32,12 @@ if plan.get("segfault"):
 if plan.get("exit"):
     sys.exit(plan["exit"])
 Path(flags["saveEngine"]).write_bytes(b"engine")
-if "exportOutput" in flags:
+runs = not (plan.get("idle") or {"buildOnly", "skipInference"} & set(flags))
+if runs and "exportOutput" in flags:
     values = array.array(plan["width"], Path(flags["loadInputs"].rpartition(":")[2]).read_bytes())
     printed = ", ".join(f"{value + plan.get('error', 0):g}" for value in values)
     entry = f'{{ "name" : "y"\n  , "dimensions" : "{len(values)}"\n  , "values" : [ {printed} ]\n  }}'
     Path(flags["exportOutput"]).write_text(f"[\n  {entry}\n]\n")
+if runs:
     print("[I] GPU Compute Time: min = 1 ms, max = 2 ms, mean = 1.4 ms, median = 1.25 ms, percentile(90%) = 2 ms")
 print("&&&& PASSED TensorRT.trtexec # trtexec")

@@ -87,7 +87,7 @@ def linked_library(tool: str) -> Answer:
     with open(shutil.which(tool) or tool, "rb") as file:
         name = re.search(CORE_LIBRARY.encode(), file.read())
     if not name:
-        sys.exit("it prints no version and names no TensorRT library")
+        sys.exit("it has no version in its banner and names no TensorRT library; if it is a wrapper, add what it runs")
     library = name.group().decode()
     if os.name == "nt":
         return {"version": library_version(ctypes.CDLL(shutil.which(library) or library, winmode=0)) or ""}

@@ -94,19 +94,25 @@ def with_outputs(space: Workspace, trace: Trace) -> Trace:
 
     try:
         arrays = read_exported((space.folder / _EXPORT).read_text("utf-8", "replace"), space.job.model.outputs)
-    except (FileNotFoundError, ValueError) as error:
+    except FileNotFoundError:
+        return replace(trace, notes=(*trace.notes, "not compared: the tool wrote no outputs"))
+    except ValueError as error:
         return replace(trace, notes=(*trace.notes, f"not compared: the tool's outputs cannot be read ({error})"))
     return replace(trace, outputs=write_buffers(arrays, space.folder, "output"), rounding=ROUNDING)
 
 
 def read_ending(job: Job, ending: Exit, engine: Path) -> Trace:
     log, size = ending.log, engine.stat().st_size if engine.exists() else 0
-    if ending.returncode != 0 and (complaint := trtexec_output.rejected_flags(log)):
+    if complaint := trtexec_output.rejected_flags(log, failed=ending.returncode != 0):
         return Trace(exit=ending, unsupported=f"{job.toolchain.id} rejected the flags: {complaint}")
+    if complaint := trtexec_output.file_trouble(log):
+        raise Blocked(f"{job.toolchain.id} failed over a file, not the model: {complaint}", log=log)
     trace = Trace(exit=ending, engine_bytes=size or None, build_seconds=trtexec_output.build_seconds(log))
     if ending.returncode == 0 and size and "&&&& FAILED" not in log:
         if will_run(job) and trtexec_output.inference_failed(log):
             return replace(trace, stage="run", status="error")
+        if will_run(job) and not (trtexec_output.inference_began(log) or engine.with_name(_EXPORT).exists()):
+            return replace(trace, stage="build", status="ok", notes=("not run: the tool reported no inference",))
         stage = "run" if will_run(job) else "build"
         return replace(trace, stage=stage, status="ok", latency_ms=trtexec_output.latency_ms(log))
     trace = replace(trace, stage=trtexec_output.failed_stage(log, engine_saved=bool(size), run=will_run(job)))
@@ -153,7 +159,7 @@ def run(space: Workspace) -> Trace:
         notes += tuple(
             f"no values given for the shape input {name}: built with {list(values[name])}" for name in invented
         )
-    if feeding and trace.status == "ok" and not invented:
+    if feeding and (trace.stage, trace.status) == ("run", "ok") and not invented:
         trace = with_outputs(space, trace)
     notes = shapes.notes + notes + trace.notes
     return replace(trace, notes=notes, inputs=inputs, invented_shapes=bool(shapes.invented or invented))
