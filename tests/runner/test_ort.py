@@ -188,3 +188,21 @@ def test_flags_become_options_or_variables_by_version(tmp_path):
     assert [note.split()[0] for note in new.notes] == ["--int8"]
     assert old.environment == {"ORT_TENSORRT_MAX_WORKSPACE_SIZE": "1048576", "ORT_TENSORRT_MIN_SUBGRAPH_SIZE": "2"}
     assert (old.options, len(old.notes), old.builds_late, new.builds_late) == ({}, 5, True, False)
+
+
+@pytest.mark.parametrize(
+    "refusal",
+    [
+        "Invalid TensorRT EP option: trt_unheard_of",
+        "[ERROR] [TensorRT] The value for the key 'trt_fp16_enable' should be 'True' or 'False'.",
+        "__init__() got an unexpected keyword argument 'provider_options'",
+    ],
+)
+def test_a_rejected_option_is_not_a_build_error(on_provider, refusal):
+    with pytest.raises(Unsupported, match="rejected its options"):
+        on_provider("ort-trt", {"placement": {}, "refusal": refusal})
+
+
+def test_an_engine_that_fails_to_build_in_the_first_run_is_a_build_error(on_provider):
+    seen = on_provider("ort-trt", {"placement": {}, "run_error": "TensorRT EP Failed to Build Engine."})
+    assert (seen.stage, seen.status) == ("build", "error")

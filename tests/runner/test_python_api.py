@@ -3,6 +3,7 @@ import sys
 
 import numpy as np
 import pytest
+from msgspec.structs import replace
 
 from support.jobs import PRETEND_GPU, SM86, fake_module, identity, onnx_model, script_model
 from trtrepro.core.errors import Blocked, InputError, Unsupported
@@ -94,6 +95,7 @@ def test_a_layer_that_the_compiler_refuses_is_its_error_not_the_scripts(on_rtx, 
     [
         ("raise NotImplementedError('no such plugin')", (), Unsupported, "no such plugin"),
         ("raise ValueError('a slip')", (), Blocked, "script failed: ValueError: a slip"),
+        ("raise SystemExit(0)", (), Blocked, "script failed: SystemExit"),
         ("return None", (), Blocked, "not a network"),
         (RELU, ("--optShapes=z:1x4",), InputError, "'z'"),
         (RELU, ("--plugins=libnowhere.so",), Unsupported, "libnowhere.so"),
@@ -149,3 +151,17 @@ def test_an_implicit_batch_script_runs_against_stored_outputs(on_fake, tmp_path)
     seen = on_fake({"version": "7.2.3", "shape": [3]}, model, run=run)
     assert str(seen) == "ok (run and compared)"
     assert "batch 1" in seen.log
+
+
+def test_bindings_may_leave_out_the_build_number_that_trtexec_gives(tmp_path):
+    toolchain = fake_module(tmp_path, "trt", "tensorrt", version="10.4.0")
+    job = Job(model=identity(tmp_path), toolchain=toolchain, target=PRETEND_GPU, driver="python", folder=tmp_path)
+    assert observe(replace(job, toolchain=replace(toolchain, version=(10, 4, 0, 26)))).status == "ok"
+    with pytest.raises(Blocked, match=r"replaced by 10\.4\.0"):
+        observe(replace(job, toolchain=replace(toolchain, version=(10, 4, 1, 26))))
+
+
+def test_a_calibration_cache_that_is_not_read_gives_no_scales_to_compare_by(on_fake):
+    seen = on_fake({"version": "8.6.1"}, flags=("--int8", "--calib=scales.cache"))
+    assert str(seen) == "ok (run, not compared)"
+    assert "made-up scales" in seen.notes[-1]

@@ -33,7 +33,7 @@ def define(torch, args):
 def seen(tmp_path):
     def observe_on_cpu(driver, plan=None, script=LOOKUP, **fields):
         """Past `observe`, which would refuse Torch-TensorRT without a GPU."""
-        toolchain = fake_module(tmp_path, "torchtrt", "torch_tensorrt", PYTHON, version="2.8.0", **plan or {})
+        toolchain = fake_module(tmp_path, "torchtrt", "torch_tensorrt", PYTHON, **{"version": "2.8.0"} | (plan or {}))
         model = script_model(tmp_path, "torch", script)
         job = Job(model=model, toolchain=toolchain, target=CPU, driver=driver, folder=tmp_path, **fields)
         trace = pytorch.run(Workspace(job, tmp_path, None))
@@ -73,7 +73,7 @@ def test_an_uncompiled_module_is_a_fallback(seen, driver):
 
 
 def test_dynamo_gets_the_flags_that_it_knows_and_is_compared_with_eager_mode(seen):
-    plan = {"parts": ["_run_on_acc_0", "_run_on_gpu_1"], "offset": 1}
+    plan = {"parts": {"_run_on_acc_0": True, "_run_on_gpu_1": False}, "offset": 1}
     result = seen(
         "torchtrt-dynamo", plan, flags=("--workspace=1", "--fp16"), options={"truncate_long_and_double": True}
     )
@@ -86,3 +86,14 @@ def test_a_failed_compilation_is_a_build_error(seen):
     result = seen("torchtrt-ts", {"error": "[Error thrown at core/compiler.cpp:1] no converter"})
     assert (result.stage, result.status) == ("build", "error")
     assert "no converter" in result.cause
+
+
+@pytest.mark.parametrize(("parts", "status"), [({"fused_0": True}, "ok"), ({"_run_on_acc_0": False}, "fallback")])
+def test_engines_are_known_by_their_type(seen, parts, status):
+    assert seen("torchtrt-dynamo", {"parts": parts}, run=Run(enabled=False)).status == status
+
+
+@pytest.mark.parametrize(("front_end", "plan"), [("ts", {"no_ts": True}), ("dynamo", {"version": "1.4.0"})])
+def test_a_missing_front_end_is_unsupported(seen, front_end, plan):
+    with pytest.raises(Unsupported, match=f"no {front_end} front end"):
+        seen(f"torchtrt-{front_end}", plan)

@@ -32,7 +32,7 @@ def test_a_container_is_confined_and_can_be_killed(monkeypatch):
     argv, _, cleanup = command(image="image", engine="docker")
     assert argv[:2] + argv[-3:] == ["docker", "run", "--entrypoint=trtexec", "image", "--onnx=a b"]
     assert {"--network=none", "--memory=512m", "--init", f"--user=1000:{os.getgid()}"} <= set(argv)
-    assert "--env=NVIDIA_VISIBLE_DEVICES=void" in argv
+    assert {"--env=NVIDIA_VISIBLE_DEVICES=void", "--env=USER=trtrepro"} <= set(argv)
     assert [option for option in argv if option.startswith("--mount")] == [
         "--mount=type=bind,source=/work,target=/work",
         '--mount=type=bind,"source=/my, models","target=/my, models"',

@@ -15,7 +15,14 @@ if "placement" in plan:
     class Session(real):
         def __init__(self, model, options, **arguments):
             print("fake:", arguments)
+            if "refusal" in plan:
+                raise RuntimeError(plan["refusal"])
             super().__init__(model, options)
+
+        def run(self, *arguments):
+            if "run_error" in plan:
+                raise RuntimeError(plan["run_error"])
+            return super().run(*arguments)
 
         def get_providers(self):
             return [provider, "CPUExecutionProvider"]

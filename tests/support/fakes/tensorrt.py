@@ -66,6 +66,7 @@ class Logger:
 
 
 class INetworkDefinition:
+    num_layers = 0
     num_inputs = num_outputs = 1
 
     def __init__(self, flags):

@@ -11,6 +11,12 @@ __version__ = plan["version"] + "+cu130"
 Input = dict
 ts = SimpleNamespace(compile=lambda workspace_size, enabled_precisions, truncate_long_and_double: None)
 dynamo = SimpleNamespace(compile=lambda workspace_size, truncate_double, min_block_size, **ignored: None)
+if plan.get("no_ts"):
+    del ts
+
+
+class TorchTensorRTModule(torch.nn.Identity):
+    pass
 
 
 def compile(module, ir, inputs, **arguments):
@@ -21,6 +27,6 @@ def compile(module, ir, inputs, **arguments):
         return module
     compiled = torch.nn.Module()
     compiled.forward = lambda *tensors: module(*tensors) + plan.get("offset", 0)
-    for name in plan["parts"]:
-        compiled.add_module(name, torch.nn.Identity())
+    for name, is_engine in plan["parts"].items():
+        compiled.add_module(name, TorchTensorRTModule() if is_engine else torch.nn.Identity())
     return compiled

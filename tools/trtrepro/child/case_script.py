@@ -17,6 +17,6 @@ def define(job: Job, journal: Journal, *arguments: object) -> Any:
         return function(*arguments, job["args"])
     except NotImplementedError as error:
         journal.end(unsupported=str(error) or "the script raised NotImplementedError")
-    except Exception as error:
+    except (Exception, SystemExit) as error:
         traceback.print_exc()
         journal.end(status="error", script_error="{}: {}".format(type(error).__name__, error))

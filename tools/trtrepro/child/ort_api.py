@@ -20,8 +20,11 @@ Placement = List[Tuple[str, str]]  # provider and operator of each node
 CPU, CUDA = "CPUExecutionProvider", "CUDAExecutionProvider"
 RTX, RTX_PLUGIN = "NvTensorRTRTXExecutionProvider", "onnxruntime_ep_nv_tensorrt_rtx"
 _SPLIT = "nodes ran outside the provider"
+_REJECTED = re.compile(
+    r"(Invalid|Unknown) .{0,20}option|Failed to parse provider option|The value for the key|argument 'provider_options'"
+)
 # With dynamic shapes, older releases build the engine in the first run.
-_LATE_BUILD = re.compile(r"EP (could not build|failed to create) engine", re.IGNORECASE)
+_LATE_BUILD = re.compile(r"EP (could not build|failed to build|failed to create) engine", re.IGNORECASE)
 
 
 class _Session(ort.InferenceSession):  # type: ignore[misc]
@@ -74,7 +77,7 @@ def _create_session(options: Any, arguments: Dict[str, Any], job: Job, journal: 
     try:
         session = _Session(job["model"], options, **arguments)
     except Exception as error:
-        if re.search(r"(Invalid|Unknown) .{0,20}option|Failed to parse provider option", str(error)):
+        if _REJECTED.search(str(error)):
             journal.end(unsupported="the provider rejected its options: {}".format(error))
         if "provide all the dynamic shape inputs" in str(error):  # the profile lacks the inputs of a partition
             journal.end(status="fallback", signature=_SPLIT, cause=str(error))

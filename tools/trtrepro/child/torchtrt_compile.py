@@ -27,11 +27,15 @@ def _dtype(name: str, journal: Journal) -> Any:
 
 
 def _defaults(job: Job) -> Dict[str, Any]:
-    """Left alone, dynamo skips small graphs, hides failed builds and shares a timing cache between runs."""
+    """Left alone, dynamo skips small graphs, hides failed builds and shares a timing cache between runs.
+
+    2.2 also returns an ExportedProgram instead of a module.
+    """
     if job["ir"] != "dynamo":
         return {}
     cache = os.path.abspath("timing.cache")
     defaults = {"min_block_size": 1, "pass_through_build_failures": True, "timing_cache_path": cache}
+    defaults["output_format"] = "graph_module"
     return dict(defaults, use_explicit_typing=False) if "enabled_precisions" in job["arguments"] else defaults
 
 
@@ -67,10 +71,11 @@ def _check_compiled(compiled: Any, job: Job, journal: Journal) -> None:
         engines = str(compiled.graph).count("tensorrt::execute_engine")
         left = any(kind.startswith("aten::") for kind in kinds)
     else:
-        names = [name for name, _ in compiled.named_children()]
-        engines = sum(name.startswith("_run_on_acc") for name in names)
-        engines = engines or str(getattr(compiled, "graph", "")).count("execute_engine")  # 2.2 inlines them
-        left = any(name.startswith("_run_on_gpu") for name in names)
+        # By type: the names depend on the partitioner, and a dry run has the names without the engines.
+        engines = sum(type(part).__name__.endswith("TorchTensorRTModule") for part in compiled.modules())
+        nodes = compiled.graph.nodes if hasattr(compiled, "graph") else ()
+        left = any(name.startswith("_run_on_gpu") for name, _ in compiled.named_children())
+        left = left or any(node.op == "call_function" and "aten." in str(node.target) for node in nodes)
     if not engines:
         cause = "Torch-TensorRT returned the module with no TensorRT engine in it"
         journal.end(status="fallback", signature="the module was not compiled", cause=cause)
@@ -79,6 +84,9 @@ def _check_compiled(compiled: Any, job: Job, journal: Journal) -> None:
 
 
 def compile_module(module: Any, examples: Dict[str, Any], job: Job, journal: Journal) -> Any:
+    # 1.4 has a `dynamo` package, but no front end of that name.
+    if not hasattr(torch_tensorrt, job["ir"]) or (job["ir"] == "dynamo" and version().startswith("1.")):
+        journal.end(unsupported="this build of Torch-TensorRT {} has no {} front end".format(version(), job["ir"]))
     for name in set(job["profile"]) - set(examples):
         journal.end(bad_input="the shape flags name {!r}; the inputs are {}".format(name, ", ".join(examples)))
     arguments = _arguments(job, journal)

@@ -11,6 +11,7 @@ from trtrepro.core.observation import Observation
 from trtrepro.core.words import Status
 from trtrepro.runner.trace import Trace
 from trtrepro.system.watch import memory_limit_mb
+from trtrepro.toolchains.inventory import release_of, same_release
 
 _SENT_FROM_OUTSIDE = ("SIGKILL", "SIGTERM", "SIGINT", "SIGHUP", "SIGQUIT", "SIGXFSZ", "SIGXCPU", "SIGPIPE")
 # A container engine reports a signal as a shell does, in Linux's numbers.
@@ -89,8 +90,8 @@ def _explain(job: Job, trace: Trace) -> tuple[Status, str, str]:
 
 def _was_replaced(job: Job, version: str) -> bool:
     """Python bindings state their own version, which need not be that of the library that names the toolchain."""
-    known = (job.toolchain.id.partition("-")[2], job.toolchain.details.get("bindings"))
-    return not any(stated and re.match(rf"{re.escape(stated)}(?![0-9])", version) for stated in known)
+    known = (job.toolchain.version, release_of(job.toolchain.details.get("bindings", "")))
+    return not any(stated and same_release(stated, release_of(version)) for stated in known)
 
 
 def judge(job: Job, trace: Trace) -> Observation:

@@ -53,6 +53,7 @@ def _is_podman(engine: str) -> bool:
 def _isolation(engine: str, memory_mb: int | None) -> list[str]:
     # Without --init the compiler is process 1, which abort() cannot kill with SIGABRT.
     options = ["--rm", "--init", "--pull=never", "--network=none", "--env=HOME=/tmp"]
+    options.append("--env=USER=trtrepro")  # the image does not know our user id, and PyTorch asks for its name
     if sys.platform != "win32" and os.getuid() != 0:
         options.append("--userns=keep-id" if _is_podman(engine) else f"--user={os.getuid()}:{os.getgid()}")
     if memory_mb:

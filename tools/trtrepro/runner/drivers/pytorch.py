@@ -23,9 +23,10 @@ def _from_flags(settings: Settings) -> Iterator[tuple[str, str | None, object]]:
         yield "workspace", "workspace_size", settings.workspace_bytes
     if settings.optimization_level is not None:
         yield "builderOptimizationLevel", "optimization_level", settings.optimization_level
-    if floats := [name for name in settings.precisions if name in ("fp16", "bf16")]:
+    # Explicit typing refuses `enabled_precisions` with an assertion.
+    if floats := [name for name in settings.precisions if name in ("fp16", "bf16") and not settings.strongly_typed]:
         yield floats[0], "enabled_precisions", ["fp32", *floats]
-    yield from ((name, None, None) for name in settings.precisions if name not in floats)  # these need calibration
+    yield from ((name, None, None) for name in settings.precisions if name not in floats)  # int8 needs calibration
     if settings.strongly_typed:
         yield "stronglyTyped", "use_explicit_typing", True
     if settings.plugins or len(settings.profiles) > 1:
