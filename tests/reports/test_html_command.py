@@ -19,8 +19,18 @@ def test_a_gate_is_read_from_its_json_or_made_from_results(cli, results, tmp_pat
     (tmp_path / "gate.json").write_text(gate.stdout)
     for arguments in (["gate.json"], [results, "--from", "rtx-1.9", "--to", "rtx-1.10"]):
         done = cli("report", *arguments, "-o", "new folder/é.HTML")
-        assert (done.returncode, done.stdout) == (0, "No: 1 of 1 cell regressed, and 1 could not be tested.\n")
+        assert done.returncode == 0
+        assert done.stdout == "No: 1 of 1 cell regressed, and 1 could not be tested (built, not run).\n"
         assert '"mark":"regressed"' in (tmp_path / "new folder" / "é.HTML").read_text(encoding="utf-8")
+    both = cli("report", "gate.json", "--from", OLD, "--to", NEW, "-o", "a.md")
+    assert (both.returncode, "already a gate's answer" in both.stderr) == (2, True)
+
+
+def test_different_models_of_one_file_name_get_a_row_each(tmp_path):
+    write_results(tmp_path / "1", [result("model", model_sha256="a" * 64), result("case", title="T", model_sha256="c")])
+    write_results(tmp_path / "2", [result("model", model_sha256="b" * 64), result("case", title="T", model_sha256="d")])
+    names = {each.case for each in merge([tmp_path / "1", tmp_path / "2"]).results}
+    assert names == {"model aaaaaaaa", "model bbbbbbbb", "case"}
 
 
 def test_no_results_at_all_is_inconclusive(cli, tmp_path):

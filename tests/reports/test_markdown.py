@@ -82,6 +82,7 @@ def test_operators_are_scored_by_the_one_under_test():
         ([result("a", verdict="fixed", fails=True)], [], "❌ **1 cell passed against the evidence**"),
         ([result("a", OLD), result("a", NEW, "error")], [], "⚠️ **1 cell broke between versions**"),
         ([result("a", "rtx-1.7"), result("a", "trt-8.6", "error")], [], "✅ **No regression in 2 cells**"),
+        ([result("a", NEW, "crash", "untriaged"), result("b")], [], "⚠️ **1 of 2 cells failed, untriaged**"),
         ([result("a")], ["a hole"], "⚠️ **No regression in 1 cell observed; planned cells are missing**"),
         ([result("a", verdict="flaky")], [], "⚠️ **No regression in 1 cell observed; 1 could not be tested**"),
         ([result("a", status=None, verdict="unsupported")], [], "⚠️ **Not known: no cell was observed**"),

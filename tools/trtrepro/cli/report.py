@@ -30,7 +30,8 @@ def command(
     if before and after:
         merged = with_gate(merged, before, after)
     write_reports(output, merged)
-    print(one_line(answer_of(merged).headline) + ".")
+    answer = answer_of(merged)
+    print(one_line(answer.headline + (f" ({'; or '.join(answer.reach)})." if answer.reach else ".")))
     for hole in merged.holes:
         print(f"{one_line(hole)}; give every shard's file, or finish the run with --resume.")
     if merged.holes or not (merged.results or merged.gate):

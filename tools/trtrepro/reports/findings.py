@@ -10,6 +10,7 @@ from msgspec import Struct
 from trtrepro.core.changes import Comparison, Gate, compare
 from trtrepro.core.errors import ExitCode
 from trtrepro.core.observation import REACH
+from trtrepro.core.plurals import counted
 from trtrepro.core.result import Result
 from trtrepro.core.words import VERDICTS, Verdict
 from trtrepro.reports.terminal import toolchain_order
@@ -23,7 +24,7 @@ _AGAINST_EVIDENCE: tuple[tuple[str, Tone, tuple[Verdict, ...]], ...] = (
     ("Regressed", "bad", ("regressed",)),
     ("Changed", "bad", ("changed",)),
     ("Could not be tested", "unknown", ("blocked", "flaky", "unavailable")),
-    ("Untriaged", "plain", ("untriaged",)),
+    ("Untriaged", "unknown", ("untriaged",)),
     ("Fixed", "good", ("fixed",)),
 )
 
@@ -65,10 +66,6 @@ class Answer(Struct, frozen=True, kw_only=True):
             return ""
         driver = result.driver if result.driver != "python" else ""
         return " ".join(filter(None, (result.toolchain if self.names_toolchains else "", result.target, driver)))
-
-
-def counted(number: int, noun: str) -> str:
-    return f"{number:,} {noun}{'s' * (number != 1)}"
 
 
 def _compared(heading: str, tone: Tone, comparisons: Iterable[Comparison], mark: str) -> Section:
@@ -139,8 +136,9 @@ def _headline(results: Sequence[Result], holes: Sequence[str], broken: int) -> t
     news = [(counts["regressed"], "regressed"), (counts["changed"], "changed"), (wrong, "passed against the evidence")]
     bad = [f"{counted(number, 'cell')} {what}" for number, what in news if number]
     doubts = [f"{untested:,} could not be tested"] * bool(untested) + ["planned cells are missing"] * bool(holes)
-    doubts += [f"{counted(counts['untriaged'], 'failure')} untriaged"] * bool(counts["untriaged"])
     steps = [f"{counted(broken, 'cell')} broke between versions"] * bool(broken)
+    if untriaged := counts["untriaged"]:  # with no evidence, "no regression" is not known
+        steps.append(f"{untriaged:,} of {counted(observed, 'cell')} failed, untriaged")
     if bad:
         return "bad", "; ".join(bad + steps + doubts)
     if not observed:

@@ -4,8 +4,9 @@ import re
 from collections.abc import Callable, Iterator, Sequence
 from urllib.parse import quote
 
+from trtrepro.core.plurals import counted
 from trtrepro.core.result import Result
-from trtrepro.reports.findings import Answer, Finding, Section, answer_of, counted
+from trtrepro.reports.findings import Answer, Finding, Section, answer_of
 from trtrepro.reports.messages import one_line
 from trtrepro.reports.tables import Row, Table, case_table, is_web_address, labels_of, operator_table, score
 from trtrepro.workflows.merge import Merged

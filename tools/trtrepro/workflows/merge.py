@@ -1,9 +1,11 @@
 """What `report` reads: the results files of shards and hosts as one set, and a gate's answer about them."""
 
+from collections import defaultdict
 from collections.abc import Iterable, Sequence
 from pathlib import Path
 
 import msgspec
+from msgspec.structs import replace
 
 from trtrepro.core.changes import Gate
 from trtrepro.core.errors import InputError
@@ -46,6 +48,18 @@ def _once_each(results: Iterable[Result]) -> list[Result]:
     return [r for r in kept if r.status or not r.plan or (r.key, r.plan.id) not in observed]
 
 
+def _told_apart(results: list[Result]) -> list[Result]:
+    """`try` names a model after its file, and exporters call every file `model.onnx`. Only a case has a title."""
+    hashes = defaultdict(set)
+    for result in results:
+        if result.model_sha256 and not result.title:
+            hashes[result.case].add(result.model_sha256)
+    return [
+        replace(r, case=f"{r.case} {r.model_sha256[:8]}") if r.model_sha256 and len(hashes[r.case]) > 1 else r
+        for r in results
+    ]
+
+
 def merge(paths: Sequence[Path]) -> Merged:
     """One of the files may hold the output of `gate --json`."""
     results: list[Result] = []
@@ -60,7 +74,7 @@ def merge(paths: Sequence[Path]) -> Merged:
         with at(f"{path}: is not the output of `gate --json`"):
             gate = decode_json(text, Gate, FORMAT)
         results += _listed_cells(gate)
-    return Merged(_once_each(results), holes(results), gate)
+    return Merged(_once_each(results if gate else _told_apart(results)), holes(results), gate)
 
 
 def _side(option: str, prefix: str, results: Sequence[Result], missing: Sequence[str]) -> Recorded:
@@ -74,6 +88,10 @@ def _side(option: str, prefix: str, results: Sequence[Result], missing: Sequence
 
 def with_gate(merged: Merged, before: str, after: str) -> Merged:
     """Compares two toolchains within the results. Nothing is built."""
+    if merged.gate:
+        raise InputError(
+            "one of the files is already a gate's answer; leave out that file, or --from and --to"
+        )
     old = _side("--from", before, merged.results, merged.holes)
     new = _side("--to", after, merged.results, ())
     gate, _ = run_gate((old, new), pair_up(old.results, new.results), Policy())
