@@ -75,6 +75,11 @@ def test_the_text_has_labels_and_evidence(cli, cases):
     assert "observed: build:error on rtx-1.6 (sm75); builds on rtx-1.7 (sm75), rtx-1.6 (sm86)" in text
 
 
+def test_the_next_step_runs_the_cases_that_were_listed(cli, cases):
+    assert "`trtrepro run --cases cases -k NAME`" in cli("list").stdout
+    assert "`trtrepro run -k NAME`" in cli("list", "distilbert", cwd=cases).stdout
+
+
 def test_a_broken_manifest_is_reported_and_the_rest_listed(cli, cases):
     (cases / "reported/case.toml").write_text("title = ")
     done = cli("list", "--json")

@@ -14,6 +14,7 @@ def from_onnx(
     """Turn the installed onnx package's conformance models into cases. No file is ever replaced."""
     from trtrepro.core.errors import InputError
     from trtrepro.system import progress
+    from trtrepro.system.command_line import trtrepro_command
     from trtrepro.workflows.corpus.conformance import conformance_cases
     from trtrepro.workflows.corpus.writing import write_cases
 
@@ -27,4 +28,5 @@ def from_onnx(
             f"{others[0]}{f' and {len(others) - 1} more' if others[1:] else ''}: left as found, since the files differ "
             "from the generated ones (edited, or from another release of onnx); remove them, or choose another -o"
         )
-    print(f"Next: trtrepro run --cases {output} --results results.jsonl, then `trtrepro report`.")
+    run = trtrepro_command("run", "--cases", output, "-n", "auto", "--results", "results.jsonl")
+    print(f"Next: `{run}`, then `trtrepro report results.jsonl -o report.html`.")

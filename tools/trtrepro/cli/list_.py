@@ -25,7 +25,7 @@ def command(
     from trtrepro.core.errors import ExitCode
     from trtrepro.reports.listing_text import listing_lines
     from trtrepro.reports.messages import one_line
-    from trtrepro.suite.cases import all_manifests
+    from trtrepro.suite.cases import all_manifests, case_roots
     from trtrepro.workflows.listing import Query, list_cases
 
     query = Query(
@@ -40,7 +40,7 @@ def command(
     if as_json:
         typer.echo(msgspec.json.encode(listing))
     else:
-        print(*listing_lines(listing), sep="\n")
+        print(*listing_lines(listing, case_roots(cases or ())), sep="\n")
     for problem in listing.problems:
         typer.echo(f"error: {one_line(problem, 2000)}", err=True)
     raise typer.Exit(ExitCode.BAD_INPUT if listing.problems else ExitCode.GOOD)

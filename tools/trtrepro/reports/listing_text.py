@@ -1,8 +1,11 @@
 """A list of cases, for the terminal."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
+from pathlib import Path
 
 from trtrepro.reports.messages import one_line
+from trtrepro.suite.cases import shipped_cases
+from trtrepro.system.command_line import trtrepro_command
 from trtrepro.workflows.listing import Entry, Known, Listing
 
 
@@ -42,9 +45,15 @@ def _details(entry: Entry) -> Iterator[tuple[str, str]]:
                 yield source, name + _summary(own)
 
 
-def listing_lines(listing: Listing) -> Iterator[str]:
+def _run_command(roots: Sequence[Path]) -> str:
+    """`run` takes the shipped cases by default, even where there is a ./cases."""
+    own = [] if list(roots) == [shipped_cases()] else roots
+    return trtrepro_command("run", *(word for root in own for word in ("--cases", root)), "-k", "NAME")
+
+
+def listing_lines(listing: Listing, roots: Sequence[Path]) -> Iterator[str]:
     for entry in listing.cases:
         yield one_line(f"{entry.case}: {entry.title}")
         yield from (f"  {name + ':':10}{one_line(text, 1000)}" for name, text in _details(entry) if text)
-    step = "`trtrepro run -k NAME` runs one" if listing.cases else "try fewer words or filters"
+    step = f"`{_run_command(roots)}` runs one" if listing.cases else "try fewer words or filters"
     yield f"{len(listing.cases)} of {listing.total} cases; {step}."
