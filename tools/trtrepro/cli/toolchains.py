@@ -16,15 +16,16 @@ def show(context: typer.Context, as_json: options.Json = False) -> None:
         return
     import json
 
+    from trtrepro.reports.toolchains_text import toolchain_lines
     from trtrepro.system.progress import say
-    from trtrepro.toolchains.listing import as_record, as_table
+    from trtrepro.toolchains.listing import as_record
     from trtrepro.toolchains.registry import take_inventory
 
     inventory = take_inventory()
     if as_json:
         print(json.dumps([as_record(toolchain) for toolchain in inventory.toolchains], indent=2))
     else:
-        print(as_table(inventory.toolchains))
+        print(*toolchain_lines(inventory.toolchains), sep="\n")
     for problem in inventory.problems:
         say(f"warning: {problem.where}: {problem.cause}")
 

@@ -1,0 +1,23 @@
+"""What this machine can test, for the terminal."""
+
+from collections.abc import Iterator
+
+from trtrepro.workflows.doctor import Checkup
+
+
+def checkup_lines(checkup: Checkup) -> Iterator[str]:
+    yield "Machine: {system}, Python {python}\nHome:    {home} ({free} free)".format_map(checkup.machine)
+    for gpu in checkup.gpus:
+        driver = f", driver {gpu.driver_version}" if gpu.driver_version else ""
+        yield f"GPU:     {len(gpu.gpus)} x {gpu.gpu_name} ({gpu.architecture}{driver}), target {gpu.name}"
+    if not checkup.gpus:
+        yield "GPU:     none"
+    yield "\nCan test" if checkup.can else "\nCan test nothing"
+    for ability in checkup.can:
+        stages = "build and run" if ability.runs else "parse and build only"
+        yield f"  {ability.driver} driver on {ability.target}, {stages}: {', '.join(ability.toolchains)}"
+    for title, gaps in (("Cannot test", checkup.cannot), ("Problems", checkup.problems)):
+        if gaps:
+            yield f"\n{title}"
+        for gap in gaps:
+            yield f"  {gap.what}: {gap.why}\n    -> {gap.advice}"
