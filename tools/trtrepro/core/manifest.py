@@ -1,4 +1,4 @@
-"""The types of `case.toml`. The JSON Schema is generated from them; docs/cases.md explains each key."""
+"""The types of `case.toml`. The JSON Schema is generated from them; docs/manifest.md explains each key."""
 
 from typing import Annotated, Any, Literal
 
