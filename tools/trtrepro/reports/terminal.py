@@ -3,7 +3,7 @@
 from collections import Counter, defaultdict
 from collections.abc import Iterator, Sequence
 
-from trtrepro.core.observation import REACH
+from trtrepro.core.observation import REACH, same_outcome
 from trtrepro.core.result import Result
 from trtrepro.core.words import VERDICTS, Verdict
 from trtrepro.reports.messages import one_line
@@ -41,7 +41,8 @@ def _news(row: Row) -> int:
     results = [result for cell in row.values() for result in cell]
     if any(result.fails for result in results):
         return 0
-    return 1 if len({(result.status, result.signature) for result in results if result.status}) > 1 else 2
+    outcomes = [outcome for result in results if (outcome := result.outcome)]
+    return 2 if all(same_outcome(outcomes[0], other) for other in outcomes[1:]) else 1
 
 
 def _entry(result: Result, failures: dict[str, int]) -> str:
