@@ -18,17 +18,19 @@ def command(
     """Make a case from a model, or draft one from an issue's text. trtexec flags follow `--`."""
     from trtrepro.core.errors import InputError
     from trtrepro.reports.messages import one_line
+    from trtrepro.system.command_line import trtrepro_command
     from trtrepro.system.log_file import read_log
     from trtrepro.workflows.new_case import case_from_issue, case_from_model
 
     flags = options.model_flags(context)
-    where = "" if cases == Path("cases") else f' --cases "{cases}"'
     if model and not text:
         print(f"Wrote {case_from_model(name, model, flags, cases)}")
-        print(f"Next: `trtrepro run{where} -k {name}` runs it, and `trtrepro record` keeps what it does as evidence.")
+        run, record = trtrepro_command("run", "--cases", cases / name), trtrepro_command("record", cases / name)
+        print(f"Next: `{run}` runs it, and `{record}` keeps what it does as evidence.")
     elif text and not model:
         manifest, todos = case_from_issue(name, read_log(text), flags, cases)
         print(f"Wrote {manifest}", *(f"  {one_line(f'TODO {todo}')}" for todo in todos), sep="\n")
-        print(f"Next: check the draft against the issue, settle each TODO, and run `trtrepro lint{where}`.")
+        lint = trtrepro_command("lint", cases / name)
+        print(f"Next: check the draft against the issue, settle each TODO, and run `{lint}`.")
     else:
         raise InputError("give either --model FILE or --from TEXTFILE")
