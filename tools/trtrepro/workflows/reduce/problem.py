@@ -3,6 +3,9 @@
 import hashlib
 from collections.abc import Callable
 
+from rich.filesize import decimal
+
+from trtrepro.core.plurals import counted
 from trtrepro.system import progress
 from trtrepro.workflows.graphs.types import shape_of
 from trtrepro.workflows.graphs.validity import ONNX_ERRORS, check
@@ -16,8 +19,7 @@ Predicate = Callable[[Candidate, Candidate], bool]
 
 
 def describe(nodes: int, size: int) -> str:
-    unit, scale = next(pair for pair in (("GB", 1e9), ("MB", 1e6), ("KB", 1e3), ("bytes", 0)) if size >= pair[1])
-    return f"{nodes} node{'s' * (nodes != 1)}, {f'{size / scale:.1f}' if scale else size} {unit}"
+    return f"{counted(nodes, 'node')}, {decimal(size)}"
 
 
 def _input_shapes(candidate: Candidate) -> str:
