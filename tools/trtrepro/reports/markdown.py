@@ -4,6 +4,7 @@ import re
 from collections.abc import Callable, Iterator, Sequence
 from urllib.parse import quote
 
+from trtrepro.core.markdown import span
 from trtrepro.core.plurals import counted
 from trtrepro.core.result import Result
 from trtrepro.reports.findings import Answer, Finding, Section, answer_of
@@ -22,9 +23,7 @@ _SIGNS = {"bad": "\N{CROSS MARK}", "unknown": "\N{WARNING SIGN}\ufe0f", "good": 
 def _code(text: str, limit: int = 300) -> str:
     """Only inside a code span does GitHub leave @names, #numbers, addresses and :emoji: alone."""
     text = one_line(text, limit)
-    fence = "`" * (max(map(len, re.findall("`+", text)), default=0) + 1)
-    padding = " " * (len(fence) > 1)
-    return f"{fence}{padding}{text}{padding}{fence}" if text else ""
+    return span(text) if text else ""
 
 
 def _sentence(text: str) -> str:

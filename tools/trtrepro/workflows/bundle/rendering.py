@@ -5,26 +5,22 @@ from functools import cache
 
 from jinja2 import Environment, PackageLoader, StrictUndefined
 
+from trtrepro.core import markdown
+
 _SPAN_LENGTH = 400
 _BLOCK_LENGTH = 12_000
 _LONG_RUN = re.compile("`{8,}")  # its fence would take twice its room
 
 
-def _backticks(text: str, least: int) -> str:
-    return "`" * max([least, *(len(run) + 1 for run in re.findall("`+", text))])
-
-
 def code_span(value: object) -> str:
     text = _LONG_RUN.sub("```...", " ".join(str(value).split()))
-    text = text if len(text) <= _SPAN_LENGTH else text[:_SPAN_LENGTH] + "..."
-    ticks, pad = _backticks(text, 1), " " * ("`" in text)
-    return f"{ticks}{pad}{text}{pad}{ticks}"
+    return markdown.span(text if len(text) <= _SPAN_LENGTH else text[:_SPAN_LENGTH] + "...")
 
 
 def code_block(text: str) -> str:
     """A fence longer than any in the text cannot be closed by it."""
     text = _LONG_RUN.sub("```...", text)[-_BLOCK_LENGTH:]
-    fence = _backticks(text, 3)
+    fence = markdown.fence(text, 3)
     return f"{fence}text\n{text}\n{fence}"
 
 
