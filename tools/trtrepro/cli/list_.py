@@ -19,7 +19,7 @@ def command(
     cases: options.Cases = None,
     as_json: options.Json = False,
 ) -> None:
-    """Browse cases by word, tag, operator, version and outcome, from their reported and observed evidence."""
+    """Browse cases by word, tag, operator, version and outcome. Nothing is run."""
     import msgspec
 
     from trtrepro.core.errors import ExitCode

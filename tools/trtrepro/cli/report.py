@@ -12,7 +12,7 @@ def command(
     before: Annotated[str | None, typer.Option("--from", metavar="T", help="What you run today.")] = None,
     after: Annotated[str | None, typer.Option("--to", metavar="T", help="What you want to move to.")] = None,
 ) -> None:
-    """Merge results into one HTML page, or Markdown for a pull request.
+    """Merge results into one HTML page, or Markdown.
 
     With --from and --to it opens with a gate's answer for those two toolchains. Exit 0: written, whatever it says.
     Exit 3: written, but planned cells have no result.

@@ -6,6 +6,11 @@ import typer
 
 from trtrepro.cli import options
 
+Sources = Annotated[
+    list[str],
+    typer.Argument(metavar="T|PATH|IMAGE...", help="A toolchain id or prefix, a path, or an image with its tag."),
+]
+
 group = typer.Typer(rich_markup_mode=None)
 
 
@@ -31,7 +36,7 @@ def show(context: typer.Context, as_json: options.Json = False) -> None:
 
 
 @group.command()
-def add(what: Annotated[list[str], typer.Argument(metavar="T|PATH|IMAGE...")]) -> None:
+def add(what: Sources) -> None:
     """Install a version such as rtx-1.6, or register an interpreter, a trtexec, a folder or a container image."""
     from trtrepro.system.progress import say
     from trtrepro.toolchains import manage
@@ -46,7 +51,7 @@ def add(what: Annotated[list[str], typer.Argument(metavar="T|PATH|IMAGE...")]) -
 
 
 @group.command()
-def remove(what: Annotated[list[str], typer.Argument(metavar="T|PATH|IMAGE...")]) -> None:
+def remove(what: Sources) -> None:
     """Forget added toolchains. Files are deleted only if `add` installed them."""
     from trtrepro.toolchains import manage
 
