@@ -3,7 +3,6 @@
 import os
 import re
 import shutil
-import uuid
 from collections.abc import Mapping, Sequence
 from pathlib import Path
 
@@ -16,7 +15,7 @@ from trtrepro.models.onnx_file import model_from_file
 from trtrepro.suite.cases import MANIFEST
 from trtrepro.suite.evidence import OBSERVED
 from trtrepro.suite.subjects import model_variant, typed_flags
-from trtrepro.system.files import write_whole
+from trtrepro.system.files import staging_folder, write_whole
 from trtrepro.workflows.issues.draft import draft_manifest
 from trtrepro.workflows.lint import lint
 
@@ -38,8 +37,7 @@ def free_folder(name: str, cases_dir: Path) -> Path:
 
 
 def _create(folder: Path, manifest: str, files: Mapping[str, Path]) -> Path:
-    staging = folder.with_name(f".{uuid.uuid4().hex[:12]}.partial")  # hidden, so that no run collects it
-    try:
+    with staging_folder(folder) as staging:
         write_whole(staging / MANIFEST, manifest)
         for name, source in files.items():
             (staging / name).parent.mkdir(parents=True, exist_ok=True)
@@ -47,8 +45,6 @@ def _create(folder: Path, manifest: str, files: Mapping[str, Path]) -> Path:
         if problems := lint([staging / MANIFEST]):
             raise InputError(f"no case was made: {problems[0].removeprefix(f'{staging / MANIFEST}: ')}")
         staging.rename(free_folder(folder.name, folder.parent))
-    finally:
-        shutil.rmtree(staging, ignore_errors=True)
     return folder / MANIFEST
 
 

@@ -1,12 +1,12 @@
 """Writes generated cases. Each folder appears whole or not at all, and nothing that exists is ever replaced."""
 
 import os
-import shutil
-import uuid
 from collections.abc import Iterable, Mapping
 from pathlib import Path
 
 from msgspec import Struct
+
+from trtrepro.system.files import staging_folder
 
 
 class Written(Struct):
@@ -22,14 +22,10 @@ def _holds(folder: Path, files: Mapping[str, bytes]) -> bool:
 
 
 def _create(folder: Path, files: Mapping[str, bytes]) -> None:
-    staging = folder.with_name(f".{uuid.uuid4().hex[:12]}.partial")  # hidden, so that no run collects it
-    try:
-        staging.mkdir(parents=True)
+    with staging_folder(folder) as staging:
         for name, content in files.items():
             (staging / name).write_bytes(content)
         staging.rename(folder)
-    finally:
-        shutil.rmtree(staging, ignore_errors=True)
 
 
 def write_cases(cases: Iterable[tuple[str, Mapping[str, bytes]]], root: Path) -> Written:
