@@ -77,6 +77,13 @@ TABLE = {
         False,
     ),
     "nor does a run with a GPU": ("", [saw(BUG, gpu_visible=True)], BUILT, "passed", False),
+    "a GPU's other settings do not hide its failure": (
+        "",
+        [saw(BUG, gpu_visible=True, settings="with inputs")],
+        BUG,
+        "reproduced",
+        False,
+    ),
     "nor another driver": (bug(drivers=["trtexec"]), [], BUILT, "passed", False),
     "a changed model makes evidence stale": ("", [saw(BUILT, model="old")], BUG, "untriaged", False),
     "so do changed flags": ("", [saw(BUG, settings="old")], BUG, "untriaged", False),
@@ -105,6 +112,18 @@ def test_verdict(manifest, records, seen, verdict, fails):
 )
 def test_a_pass_says_what_limits_it(manifest, records, note):
     assert note in " ".join(judge(manifest, records, BUILT).notes)
+
+
+@pytest.mark.parametrize(
+    "records",
+    [
+        [saw(BUILT, gpu_visible=True, settings="with inputs")],
+        [saw(BUILT, "ort-1.32", target="cpu", driver="ort-cpu", settings="with inputs")],
+        [saw(BUILT), saw(BUILT, "rtx-1.4", model="old")],
+    ],
+)
+def test_nothing_is_called_stale_that_recording_this_cell_would_not_renew(records):
+    assert judge("", records, BUILT).notes == ()
 
 
 def test_frames_tell_crashes_apart_within_one_build_only():

@@ -8,7 +8,7 @@ from msgspec import Struct
 from trtrepro.core import patterns
 from trtrepro.core.case import Variant
 from trtrepro.core.manifest import Expect
-from trtrepro.core.manifest_rules import stage_of
+from trtrepro.core.manifest_rules import at, stage_of
 from trtrepro.core.observation import Observation, Outcome, same_outcome
 from trtrepro.core.versions import Version, end_of, parse_range, split_id
 from trtrepro.core.words import Product, Stage, Status
@@ -77,7 +77,8 @@ def fits(expect: Expect, seen: Observation) -> bool:
         return False
     if expect.signal not in (None, seen.signal):
         return False
-    return expect.match is None or any(patterns.search(expect.match, text) for text in (seen.cause, seen.log))
+    with at("expect.match"):
+        return expect.match is None or any(patterns.search(expect.match, text) for text in (seen.cause, seen.log))
 
 
 class Claim(Struct, frozen=True):
@@ -113,7 +114,7 @@ class Claim(Struct, frozen=True):
 class Evidence(Struct, frozen=True):
     tiers: tuple[tuple[Claim, ...], ...]  # observed for this version, reported for it, inherited
     known: tuple[Claim, ...]  # failures that the case knows under any key
-    stale: bool  # some observed evidence was left out, since the model or flags have changed
+    stale: bool  # observed evidence for this cell was left out, since the model or flags have changed
 
 
 def _inherit(records: Sequence[Record], reports: Sequence[Expect], version: Version) -> tuple[Claim, ...]:
@@ -132,13 +133,20 @@ def _applies(expect: Expect, where: Setting) -> bool:
     return expect.product == where.product and all(not scope or value in scope for value, scope in scopes)
 
 
+def _is_current(record: Record, where: Setting) -> bool:
+    """Settings cover the inputs only on a target that can run, so they say nothing across that divide."""
+    comparable = (record.gpu_visible or record.target == "cpu") == (where.gpu_visible or where.architecture == "cpu")
+    return record.model == where.model and (record.settings == where.settings or not comparable)
+
+
 def gather(variant: Variant, records: Sequence[Record], where: Setting) -> Evidence:
     """`records` are those of the whole case."""
     own = [record for record in records if record.variant == variant.name]
-    current = [record for record in own if (record.model, record.settings) == (where.model, where.settings)]
+    current = [record for record in own if _is_current(record, where)]
     of_product = [record for record in current if record.product == where.product]
-    here = (where.architecture, where.driver, where.gpu_visible)
-    keyed = [record for record in of_product if (record.target, record.driver, record.gpu_visible) == here]
+    here = (variant.name, where.architecture, where.driver, where.gpu_visible, where.product)
+    once_keyed = [record for record in own if record.key[:-1] == here and record.version <= where.version]
+    keyed = [record for record in once_keyed if _is_current(record, where)]
 
     model = variant.model
     binding = not model.is_substitute or where.product in model.shows_on or any(r.shows_reported for r in of_product)
@@ -156,4 +164,4 @@ def gather(variant: Variant, records: Sequence[Record], where: Setting) -> Evide
     ]
     sources: list[Record | Expect] = [*current, *(r for r in records if r.variant != variant.name), *named]
     known = tuple(Claim(source) for source in sources if source.status != "ok")
-    return Evidence((observed, reported, inherited), known, stale=len(current) < len(own))
+    return Evidence((observed, reported, inherited), known, stale=not observed and len(keyed) < len(once_keyed))

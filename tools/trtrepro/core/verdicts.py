@@ -47,7 +47,7 @@ def weigh(evidence: Evidence, seen: Observation) -> Judgement:
     notes = [*first.notes]
     notes += [f"the evidence disagrees: also {other.claim}" for other in others if other.verdict != first.verdict]
     if evidence.stale:
-        notes.append("some observed evidence is stale, since the model or flags have changed; run `trtrepro record`")
+        notes.append("the observed evidence is stale, since the model or flags have changed; run `trtrepro record`")
     return Judgement(first.verdict, first.claim, tuple(notes))
 
 
