@@ -67,6 +67,9 @@ def test_letter_case_and_single_items_are_forgiven():
         (BASE.replace('"m.onnx"', "'C:\\m.onnx'"), "inside the case's folder"),
         (BASE.replace("m.onnx", "/m.onnx"), "inside the case's folder"),
         (BASE.replace('"t"', "\u201ct\u201d"), "use straight quotes"),
+        (BASE.replace("= 1", "=\u00a01"), "no-break space"),
+        (f"```toml\n{BASE}```", "remove the Markdown fence"),
+        (BASE.replace('"t"', '""'), "title: this may not be empty"),
         (BASE.replace('title = "t"\n', ""), "title: this key is required"),
         (BASE.replace("= 1", "= 2") + "novel = 1", "format 2 is newer than this trtrepro reads"),
         ("a = " + "[" * 5000, "not valid TOML"),
@@ -96,6 +99,8 @@ def test_a_pattern_cannot_hang_a_run(monkeypatch):
     monkeypatch.setattr(patterns, "SEARCH_SECONDS", 0.05)
     with pytest.raises(InputError, match="simplify"):
         patterns.search(r"(a|aa)+$", "a" * 100 + "b")
+    with pytest.raises(InputError, match=r"expect\[0\]\.match: .* simplify"):
+        parse(BASE + expect("error", match=r"(?:(|)(|)(|)){25}\1\2(?!)"))
 
 
 KEYS = [

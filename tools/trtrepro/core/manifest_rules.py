@@ -9,7 +9,7 @@ from pathlib import PurePosixPath, PureWindowsPath
 from trtrepro.core.case import Variant
 from trtrepro.core.errors import InputError, suggest
 from trtrepro.core.manifest import SOURCE_KEYS, Expect, ModelSource, Run
-from trtrepro.core.patterns import compile_pattern
+from trtrepro.core.patterns import search
 from trtrepro.core.versions import parse_range
 from trtrepro.core.words import DRIVERS_BY_KIND, Stage, Status, is_before
 
@@ -83,7 +83,7 @@ def _check_expectation(place: str, expect: Expect, variants: Sequence[str]) -> N
         parse_range(expect.versions)
     if expect.match is not None:
         with at(f"{place}.match"):
-            if compile_pattern(expect.match).search("", timeout=1):
+            if search(expect.match, ""):
                 raise InputError("this pattern matches any log, so it identifies no failure")
     if expect.status == "ok" and expect.match is not None:
         raise InputError(f'{place}.match: a pattern describes a failure, which contradicts status = "ok"')

@@ -28,4 +28,4 @@ def search(pattern: str, text: str) -> bool:
     try:
         return compile_pattern(pattern).search(text, timeout=SEARCH_SECONDS) is not None
     except (TimeoutError, MemoryError) as error:
-        raise InputError(f"match: {pattern!r} took more than {SEARCH_SECONDS} s on this log; simplify it") from error
+        raise InputError(f"searching for {pattern!r} took more than {SEARCH_SECONDS} s; simplify it") from error

@@ -14,6 +14,12 @@ T = TypeVar("T")
 
 _TOML_NAMES = {"str": "text in quotes", "int": "a whole number", "float": "a number", "bool": "true or false"}
 _TOML_NAMES |= {"array": "a list in [ ]", "object": "a table"}
+_PASTED: dict[tuple[str, ...], str] = {
+    ("\u201c", "\u201d", "\u2018"): "use straight quotes",
+    ("\u00a0",): "that is a no-break space; type a plain one",
+    ("```",): "remove the Markdown fence",
+    ("<<<<<<<",): "a merge conflict is not resolved",
+}
 
 
 def _candidates(kind: inspect.Type) -> list[inspect.Type]:
@@ -73,6 +79,8 @@ def _describe(error: msgspec.ValidationError, data: Any, root: type) -> str:
     elif message.startswith("Invalid enum value"):
         allowed = [str(v) for kind in kinds if isinstance(kind, inspect.LiteralType) for v in kind.values]
         message = f"{value!r} is not allowed; {suggest(str(value), allowed)}"
+    elif value == "":
+        message = "this may not be empty"
     elif "matching regex" in message:
         described = (kind.extra_json_schema for kind in kinds if isinstance(kind, inspect.Metadata))
         message = f"{value!r} is not " + next((d["description"] for d in described if d), "valid")
@@ -86,14 +94,20 @@ def _describe(error: msgspec.ValidationError, data: Any, root: type) -> str:
     return f"{place}: {message}" if place else message
 
 
+def _syntax_hint(text: str, error: str) -> str:
+    """The usual marks of text that was pasted from a page or a document."""
+    if "'\\'" in error or "hex value" in error:
+        return "; put text that holds backslashes in 'single quotes'"
+    place = re.search(r"at line (\d+), column (\d+)", error)
+    rest = text.split("\n")[int(place[1]) - 1][int(place[2]) - 1 :] if place else ""
+    return next((f"; {hint}" for marks, hint in _PASTED.items() if rest.startswith(marks)), "")
+
+
 def parse_toml(text: str, newest_format: int) -> dict[str, Any]:
     try:
         data = tomllib.loads(text)
     except ValueError as error:
-        hint = "; use straight quotes" if re.search("= *\\[?[\u201c\u201d\u2018]", text) else ""
-        if "'\\'" in str(error) or "hex value" in str(error):
-            hint = "; put text that holds backslashes in 'single quotes'"
-        raise InputError(f"not valid TOML: {error}{hint}") from error
+        raise InputError(f"not valid TOML: {error}{_syntax_hint(text, str(error))}") from error
     except RecursionError as error:
         raise InputError("not valid TOML: nested too deeply") from error
     require_known_format(data.get("format"), newest_format)
