@@ -43,3 +43,9 @@ def test_shape_flags_are_checked_against_the_model(cli, tmp_path, flag, code, me
     done = cli("try", write_models(tmp_path, net=DYNAMIC) / "net.onnxtxt", "--", flag)
     assert done.returncode == code
     assert message in done.stderr
+
+
+def test_a_flag_before_the_dashes_is_shown_its_place(cli):
+    done = cli("try", "net.onnx", "--fp16")
+    assert done.returncode == 2
+    assert "MODEL -- --fp16" in done.stderr

@@ -7,7 +7,7 @@ import sys
 
 import typer
 
-from trtrepro.core.errors import ExitCode, TrtReproError
+from trtrepro.core.errors import ExitCode, InputError, TrtReproError
 
 # Each is a module of this package, with a function `command` or a Typer named `group`.
 COMMANDS = (
@@ -53,6 +53,13 @@ def build_app(only: str | None = None) -> typer.Typer:
     return app
 
 
+def _refuse_misplaced_flags(arguments: list[str]) -> None:
+    from trtrepro.core.flags import is_known_flag
+
+    if flag := next(filter(is_known_flag, arguments), None):
+        raise InputError(f"{flag} is a trtexec flag, and those come last, after `--`: MODEL -- {flag}")
+
+
 def main() -> None:
     arguments, flags = sys.argv[1:], []
     command = arguments[0] if arguments else None
@@ -62,6 +69,8 @@ def main() -> None:
     if isinstance(sys.stdout, io.TextIOWrapper):
         sys.stdout.reconfigure(errors="backslashreplace")
     try:
+        if command in TAKE_MODEL_FLAGS:
+            _refuse_misplaced_flags(arguments)
         build_app(command)(arguments, prog_name="trtrepro", obj=flags)
     except TrtReproError as error:
         print(f"error: {error}", file=sys.stderr)

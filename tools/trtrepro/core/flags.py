@@ -57,6 +57,10 @@ def split_flag(flag: str) -> tuple[str, str | None]:
     return name, value if equals else None
 
 
+def is_known_flag(word: str) -> bool:
+    return word.startswith("--") and split_flag(word)[0].lower() in _SPELLING
+
+
 def _words(text: str) -> list[str]:
     text = re.sub(r"(?:^|(?<=\s))[\u2013\u2014]-?(?=[A-Za-z])", "--", text.translate(_TYPOGRAPHY)).strip()
     if re.fullmatch(r"--\w+=[^\n]*", text) and not re.search(r"\s(?:-|[0-9&]?>|\|)", text):
