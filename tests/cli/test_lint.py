@@ -44,3 +44,10 @@ def test_one_bad_case_is_named_and_the_rest_are_checked(cli, tmp_path, damage, m
     assert done.returncode == 1
     assert message in done.stdout
     assert done.stdout.endswith("2 checked, 1 rejected\n")
+
+
+def test_lint_says_whose_cases_it_checked(cli, tmp_path):
+    write_case(tmp_path / "ours", "a")
+    (tmp_path / "empty").mkdir()
+    assert "these are the shipped cases" in cli("lint").stderr
+    assert cli("lint", "ours", "empty").stderr == "error: no case.toml under empty\n"

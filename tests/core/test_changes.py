@@ -36,6 +36,7 @@ OK = result("build:ok")
         (OK, result("build:error:a", verdict="flaky"), "inconclusive", 3),
         (OK, result("build:ok", model_sha256="b"), "inconclusive", 3),
         (result("build:ok", settings="a"), result("build:ok", settings="b"), "inconclusive", 3),
+        (result("build:ok", model_identity="a"), result("build:ok", model_identity="b"), "inconclusive", 3),
         (result("unavailable"), result("unavailable"), "inconclusive", 3),
         (result("unsupported"), result("unsupported"), "skipped", 3),
     ],
@@ -56,6 +57,7 @@ def test_a_regression_outranks_a_hole():
 def test_unsupported_on_both_sides_is_listed_and_no_hole():
     answer = gate((OK, OK), (result("unsupported"), result("unsupported")))
     assert (answer.exit_code, len(answer.skipped), answer.reach) == (0, 1, ("built, not run",))
+    assert answer.answer == "Yes: no regression in 1 cell, with 1 more not tested on either side"
 
 
 @pytest.mark.parametrize(

@@ -111,8 +111,43 @@ def test_either_side_may_be_a_results_file(gate, cli, tmp_path):
 
 
 def test_a_bad_model_is_refused_before_anything_is_installed(cli, tmp_path, home):
-    (tmp_path / "empty.onnx").touch()
-    done = cli(*UPGRADE, "empty.onnx")
+    (write_models(tmp_path / "m", good=RELU, page="<!DOCTYPE html>") / "empty.onnx").touch()
+    done = cli(*UPGRADE, "m")
     assert done.returncode == 2
     assert "empty.onnx" in done.stderr
+    assert "page.onnxtxt" in done.stderr
     assert not list(home.glob("toolchains/rtx*"))
+
+
+def test_a_broken_manifest_is_a_hole_and_linked_folders_are_gated(gate, tmp_path):
+    write_case(tmp_path / "cases", "good")
+    write_case(tmp_path / "cases", "typo", extra="fiel = 1")
+    (tmp_path / "cases/linked").symlink_to(write_case(tmp_path / "elsewhere", "linked", CRASH))
+    (tmp_path / "cases/good/loop").symlink_to(tmp_path)
+    answer = gate()
+    assert (names(answer), answer["still_ok"]) == (only(regressed=["linked"], inconclusive=["typo"]), 1)
+    assert "did you mean `file`" in answer["inconclusive"][0]["cause"]
+
+
+NETWORK = """
+def define(trt, builder, config, args):
+    network = builder.create_network(0)
+    layer = network.add_activation(network.add_input("x", trt.float32, (1, 4)), trt.ActivationType.RELU)
+    if args["output"]:
+        network.mark_output(layer.get_output(0))
+    return network
+"""
+
+
+def test_a_script_with_other_arguments_is_another_model(gate, cli, tmp_path):
+    folder = write_case(tmp_path / "cases", "script")
+    (folder / "net.py").write_text(NETWORK)
+    manifest = 'format = 1\ntitle = "t"\n[model]\nnetwork = "net.py"\nargs.output = {}\n'
+    run = ("run", "--cases", "cases", "--toolchain", "rtx-1.7", "--results", "r.jsonl", "--resume")
+    (folder / "case.toml").write_text(manifest.format("true"))
+    assert gate()["still_ok"] == 1
+    assert "1 passed" in cli(*run).stdout
+    (folder / "case.toml").write_text(manifest.format("false"))
+    answer = gate()
+    assert (answer["regressed"], answer["reused"]) == ([], 0)
+    assert "1 untriaged" in cli(*run).stdout

@@ -1,4 +1,6 @@
-from support.suite import CRASH, NEEDS_GPU, PARSE_ERROR, json_lines, run_pytest, write_case
+import pytest
+
+from support.suite import CRASH, NEEDS_GPU, PARSE_ERROR, RELU, json_lines, run_pytest, write_case
 
 
 def test_recorded_evidence_is_stable_and_shows_what_a_new_release_broke(cli, add_rtx, tmp_path):
@@ -47,5 +49,34 @@ def test_a_damaged_file_is_reported_and_left_alone(cli, tmp_path):
 def test_a_results_file_can_be_recorded(cli, tmp_path):
     folder = write_case(tmp_path / "cases", "a", CRASH)
     run_pytest(tmp_path, "--results", "r.jsonl")
-    assert cli("record", "--from", "r.jsonl").returncode == 0
+    assert "holds no result" in cli("record", "--from", "r.jsonl", "--toolchain", "rtx-1.6").stderr
+    assert cli("record", "--from", "r.jsonl", "--toolchain", "rtx-1.7", "--target", "SM86").returncode == 0
     assert [line["signature"] for line in json_lines(folder / "observed.jsonl")] == ["SIGSEGV"]
+
+
+@pytest.mark.parametrize(
+    ("model", "extra"), [(RELU, ""), (CRASH, '[build]\nflags = "--noTF32"')], ids=["model", "flags"]
+)
+def test_an_old_run_does_not_replace_current_evidence(cli, tmp_path, model, extra):
+    write_case(tmp_path / "cases", "a", CRASH)
+    run_pytest(tmp_path, "--results", "old.jsonl")
+    observed = write_case(tmp_path / "cases", "a", model, extra) / "observed.jsonl"
+    cli("record")
+    current = observed.read_text()
+    done = cli("record", "--from", "old.jsonl")
+    assert (done.returncode, observed.read_text()) == (3, current)
+    assert "have changed since that run" in done.stdout
+
+
+def test_a_broken_manifest_does_not_stop_the_other_cases(cli, tmp_path):
+    good = write_case(tmp_path / "cases", "good")
+    write_case(tmp_path / "cases", "typo", extra="fiel = 1")
+    done = cli("record")
+    assert (done.returncode, len(json_lines(good / "observed.jsonl"))) == (3, 1)
+    assert "did you mean `file`" in done.stdout
+    assert cli("record", "-k", "good").returncode == 0
+
+
+def test_evidence_never_goes_to_another_case_of_the_same_name(cli, tmp_path):
+    done = cli("record", write_case(tmp_path / "x", "a", CRASH), write_case(tmp_path / "y", "a"))
+    assert (done.returncode, list(tmp_path.rglob("observed.jsonl"))) == (2, [])

@@ -46,15 +46,18 @@ def command(
     from trtrepro.reports.gate_text import gate_lines
     from trtrepro.reports.output import check_outputs, write_reports
     from trtrepro.suite.results import refuse_to_replace, write_results
-    from trtrepro.suite.subjects import gather_variants, with_time_limit
+    from trtrepro.suite.subjects import Gathered, gather_variants, with_time_limit
+    from trtrepro.toolchains.install import ensure_toolchain
     from trtrepro.workflows.gate.run import Policy, run_gate
-    from trtrepro.workflows.gate.sides import open_sides, plan_pairs
+    from trtrepro.workflows.gate.sides import plan_pairs, read_side
     from trtrepro.workflows.gate.waivers import read_waivers
     from trtrepro.workflows.merge import Merged
 
-    check_outputs(output or (), list(filter(None, (results, waivers, Path(before), Path(after)))))
+    old, new = read_side(before), read_side(after)
+    inputs = [side.path for side in (old, new) if side and side.path]
+    check_outputs(output or (), list(filter(None, (results, waivers, *inputs))))
     if results:
-        refuse_to_replace(results)
+        refuse_to_replace(results, inputs)
     limits: dict[Measure, float | None] = {"build time": build_time, "engine size": engine_size, "latency": latency}
     policy = Policy(
         limits={measure: ratio for measure, ratio in limits.items() if ratio is not None},
@@ -62,12 +65,12 @@ def command(
         reuse=reuse,
         jobs=jobs,
     )
-    found = gather_variants(models or (), cases or (), options.model_flags(context))
-    variants = [with_time_limit(variant, timeout) for variant in found]
-    sides = open_sides(before, after)
-    gate, cells = run_gate(
-        sides, plan_pairs(sides, variants, bool(models or cases), target or (), driver or ()), policy
-    )
+    named, flags = bool(models or cases), options.model_flags(context)
+    variants, broken = gather_variants(models or (), cases or (), flags) if named or not (old and new) else ([], [])
+    found = Gathered([with_time_limit(variant, timeout) for variant in variants], broken)
+    sides = old or ensure_toolchain(before), new or ensure_toolchain(after)  # once all input has been checked
+    pairs, notes = plan_pairs(sides, found, named, target or (), driver or ())
+    gate, cells = run_gate(sides, pairs, policy, notes)
     if as_json:
         typer.echo(msgspec.json.encode(gate))
     else:

@@ -12,18 +12,15 @@ def command(
     schema: Annotated[bool, typer.Option("--schema", help="Print the manifest's JSON Schema instead.")] = False,
 ) -> None:
     """Check manifests and the files beside them, without running any case's code."""
-    from trtrepro.core.errors import ExitCode, InputError
+    from trtrepro.core.errors import ExitCode
     from trtrepro.reports.messages import one_line
-    from trtrepro.suite.cases import all_manifests
+    from trtrepro.suite.cases import required_manifests
     from trtrepro.workflows.lint import json_schema, lint
 
     if schema:
         print(json_schema())
         return
-    roots = [*(paths or ()), *(cases or ())]
-    manifests = all_manifests(roots)
-    if not manifests:
-        raise InputError(f"no case.toml under {', '.join(map(str, roots))}")
+    manifests = required_manifests([*(paths or ()), *(cases or ())])
     problems = lint(manifests)
     for problem in problems:
         print(one_line(problem, 2000))

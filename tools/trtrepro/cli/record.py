@@ -21,22 +21,23 @@ def command(
     """Run cases and write what they did to observed.jsonl beside each."""
     from trtrepro.core.errors import ExitCode, InputError
     from trtrepro.reports.messages import one_line, place
-    from trtrepro.suite.results import read_results
     from trtrepro.suite.selection import select
     from trtrepro.suite.subjects import find_variants, gather_variants
     from trtrepro.workflows.record import is_evidence, record, record_results
 
     variants = [variant for name in dict.fromkeys(names or ()) for variant in find_variants(name, cases or ())]
-    variants = [v for v in variants or gather_variants((), cases or (), ()) if keyword.lower() in v.case.lower()]
+    variants, broken = (variants, []) if variants else gather_variants((), cases or (), ())
+    variants = [variant for variant in variants if keyword.lower() in variant.case.lower()]
+    broken = [result for result in broken if keyword.lower() in result.case.lower()]
     if not variants:
-        raise InputError(f"no case has {keyword!r} in its name")
+        raise InputError(broken[0].reason if broken else f"no case has {keyword!r} in its name")
     if not all(variant.manifest for variant in variants):
         raise InputError("evidence is recorded beside a case; make one with `trtrepro new NAME --model FILE`")
     if results:
-        done = record_results(variants, read_results(results))
+        done = record_results(variants, results, toolchain or (), target or (), driver or ())
     else:
         done = record(variants, select(toolchain or (), target or (), driver or ()), jobs)
-    cells, changed = [], 0
+    cells, changed = list(broken), 0
     for case in done:
         cells += case.results
         changed += case.changed
@@ -44,7 +45,7 @@ def command(
             print(one_line(f"{case.case}: {case.changed} new or changed"))
     troubled = [cell for cell in cells if cell.verdict in ("blocked", "flaky")]
     for cell in troubled:
-        print(one_line(f"not recorded, {cell.verdict}: {place(cell)}: {cell.reason}"))
+        print(one_line(f"not recorded, {cell.verdict}: {place(cell)}: {cell.reason}", 2000))
     observed = sum(map(is_evidence, cells))
     skipped = len(cells) - observed - len(troubled)
     print(f"{observed} cells observed, {changed} new or changed; {skipped} unsupported or unavailable")

@@ -105,6 +105,8 @@ def _untested(before: Result, after: Result) -> tuple[Change, str] | None:
             return "inconclusive", f"{result.verdict} on {result.toolchain}: {result.reason}"
     if before.model_sha256 != after.model_sha256:
         return "inconclusive", "the two sides did not see the same model bytes"
+    if before.model_identity and after.model_identity and before.model_identity != after.model_identity:
+        return "inconclusive", "the two sides did not have the same script and arguments for the model"
     if before.settings and after.settings and before.settings != after.settings:
         return "inconclusive", "the two sides did not have the same flags and inputs"
     return None
@@ -134,7 +136,9 @@ def compare(before: Result | None, after: Result | None, limits: dict[Measure, f
     change: Change = "inconclusive"
     cause = f"no result on the {'--to' if before else '--from'} side"
     growth: tuple[Growth, ...] = ()
-    if before and after:
+    if not known.toolchain:  # a broken manifest, a lost host
+        cause = known.reason or cause
+    elif before and after:
         change, cause = _change(before, after)
         if change == "same" and after.status == "ok":
             growth = _growth(before, after, limits)

@@ -1,8 +1,8 @@
 """One line of a results file: a cell, what it did and the verdict."""
 
-from typing import Literal
+from typing import Annotated, Literal
 
-from msgspec import Struct
+from msgspec import Meta, Struct
 
 from trtrepro.core.observation import Outcome
 from trtrepro.core.words import Stage, Status, Verdict
@@ -15,7 +15,7 @@ class Plan(Struct, frozen=True):
 
     id: str
     cells: int
-    shard: str | None = None
+    shard: Annotated[str, Meta(pattern=r"^[0-9]{1,6}/[0-9]{1,6}$")] | None = None
 
 
 class Result(Struct, frozen=True, kw_only=True):
@@ -73,7 +73,7 @@ class Result(Struct, frozen=True, kw_only=True):
 
     @property
     def name(self) -> str:
-        return self.case if self.variant == "default" else f"{self.case}/{self.variant}"
+        return self.case if self.variant in ("default", "") else f"{self.case}/{self.variant}"
 
     @property
     def outcome(self) -> Outcome | None:
@@ -88,3 +88,18 @@ class Result(Struct, frozen=True, kw_only=True):
             frames=self.frames,
             binary=self.binary,
         )
+
+
+def no_cell_result(name: str, reason: str, host: str = "") -> Result:
+    """For a fault that comes before there are cells, so that a results file does not pass over it."""
+    return Result(
+        case=name,
+        variant="",
+        toolchain="",
+        target="",
+        driver="",
+        verdict="blocked",
+        fails=True,
+        reason=reason,
+        host=host,
+    )

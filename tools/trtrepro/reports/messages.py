@@ -22,7 +22,7 @@ def one_line(text: str, limit: int = 400) -> str:
 
 
 def place(result: Result) -> str:
-    return f"{result.name} on {result.toolchain}, {result.target}, {result.driver}"
+    return f"{result.name} on {result.toolchain}, {result.target}, {result.driver}" if result.toolchain else result.name
 
 
 def detail_lines(result: Result) -> list[str]:

@@ -8,10 +8,12 @@ from trtrepro.core.case import Case
 from trtrepro.core.errors import InputError, suggest
 from trtrepro.core.manifest_parser import parse_case
 from trtrepro.core.manifest_rules import at, named_files
+from trtrepro.system import progress
 from trtrepro.system.files import inside, read_text
 
 MANIFEST = "case.toml"
 MAX_MANIFEST_BYTES = 2**20
+_NEVER_CASES = ("node_modules", "lost+found")
 _PACKAGE = Path(__file__).parent.parent
 
 
@@ -24,13 +26,30 @@ def is_installed_copy(folder: Path) -> bool:
     return folder.is_relative_to(_PACKAGE)
 
 
+def _refuse(error: OSError) -> None:
+    raise InputError(f"{error.filename}: {error.strerror}") from error
+
+
 def walk(root: Path) -> Iterator[tuple[Path, list[str]]]:
-    """Each folder under `root` with its file names, in order, leaving out hidden folders and environments."""
-    for folder, folders, files in os.walk(root):
+    """Each folder under `root` with its file names, in order, leaving out hidden folders and environments.
+
+    What is passed over here goes untested, so links are followed and a folder that cannot be read is an error.
+    """
+    followed: set[Path] = set()
+
+    def is_new(link: str) -> bool:
+        real = Path(link).resolve()
+        if real in followed or Path(link).parent.resolve().is_relative_to(real):
+            return False
+        followed.add(real)
+        return True
+
+    for folder, folders, files in os.walk(root, onerror=_refuse, followlinks=True):
         if "pyvenv.cfg" in files:
             folders.clear()
             continue
-        folders[:] = sorted(name for name in folders if not name.startswith(".") and name != "node_modules")
+        shown = sorted(name for name in folders if not name.startswith(".") and name not in _NEVER_CASES)
+        folders[:] = [n for n in shown if not os.path.islink(path := os.path.join(folder, n)) or is_new(path)]
         yield Path(folder), sorted(files)
 
 
@@ -53,6 +72,16 @@ def case_roots(given: Sequence[Path]) -> list[Path]:
 def all_manifests(given: Sequence[Path]) -> list[Path]:
     paths = (Path(os.path.abspath(path)) for root in case_roots(given) for path in find_manifests(root))
     return list(dict.fromkeys(paths))
+
+
+def required_manifests(given: Sequence[Path]) -> list[Path]:
+    """For a command that answers for the cases: a folder with none is a slip, and whose cases they are is said."""
+    if not given and case_roots(given) == [shipped_cases()]:
+        progress.say("there is no case in ./cases, so these are the shipped cases; name your own with --cases DIR")
+    for root in given:
+        if not find_manifests(root):
+            raise InputError(f"no {MANIFEST} under {root}")
+    return all_manifests(given)
 
 
 def load_case(path: Path) -> Case:

@@ -70,8 +70,9 @@ def _judged(cell: Cell, result: Result, evidence: Evidence, repeats: list[Observ
 
 
 def _still_holds(earlier: Result, now: Result) -> bool:
-    same = (earlier.model_sha256, earlier.settings, earlier.basis) == (now.model_sha256, now.settings, now.basis)
-    return same and earlier.status is not None
+    """A script's hash leaves out its arguments, which its identity covers."""
+    then, current = ((r.model_sha256, r.model_identity, r.settings, r.basis) for r in (earlier, now))
+    return then == current and earlier.status is not None
 
 
 def run_cell(

@@ -66,7 +66,7 @@ def with_job(result: Result, job: Job) -> Result:
         model_sha256=model.sha256,
         model_identity=model.identity,
         operators=model.operators,
-        settings=settings_digest(job),
+        settings=settings_digest(job, can_run=job.target.can_run),
     )
 
 

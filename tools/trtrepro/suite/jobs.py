@@ -2,6 +2,7 @@
 
 from msgspec.structs import replace
 
+from trtrepro.core.case import Variant
 from trtrepro.core.digests import short_digest
 from trtrepro.core.errors import Blocked, Unsupported
 from trtrepro.core.flags import split_flag
@@ -34,12 +35,12 @@ def job_for(cell: Cell) -> Job:
     )
 
 
-def settings_digest(job: Job) -> str:
+def settings_digest(job: Job | Variant, *, can_run: bool) -> str:
     """Of all that shapes an outcome besides the model and the toolchain. It is stored, so it must not change."""
     flags = [flag for flag in job.flags if split_flag(flag)[0] != "verbose"]
     if not any(flag.startswith("--profile=") for flag in flags):  # only that flag makes their order matter
         flags.sort()
-    if not job.target.can_run:
+    if not can_run:
         shapes = {name: (spec.shape, spec.values) for name, spec in job.run.inputs.items() if spec.shape or spec.values}
         return short_digest(flags, job.options, shapes)
     files = [spec.file for specs in (job.run.inputs, job.run.outputs) for spec in specs.values() if spec.file]

@@ -21,11 +21,13 @@ def encode(result: Result) -> bytes:
     return msgspec.json.encode(result) + b"\n"
 
 
-def _is_cut_off(line: str) -> bool:
+def is_cut_off(text: str) -> bool:
+    """Whether the last line was left unfinished."""
+    line = text.rpartition("\n")[2]
     try:
         msgspec.json.decode(line)
-    except msgspec.DecodeError as error:
-        return "truncated" in str(error)
+    except (msgspec.DecodeError, RecursionError) as error:
+        return line.startswith("{") and "truncated" in str(error)
     return False
 
 
@@ -36,7 +38,7 @@ def read_results(path: Path) -> list[Result]:
 def parse_results(text: str, path: Path) -> list[Result]:
     """A last line that a killed run left unfinished is passed over. A cell's later line replaces its earlier one."""
     lines = text.split("\n")
-    if lines[-1].startswith("{") and _is_cut_off(lines[-1]):
+    if is_cut_off(lines[-1]):
         progress.say(f"{path}: line {len(lines)} is cut off and was left out")
         lines.pop()
     results = {}
@@ -44,6 +46,8 @@ def parse_results(text: str, path: Path) -> list[Result]:
         if line.strip():
             with at(f"{path}: line {number} is not a result"):
                 result = decode_json(line, Result, FORMAT)
+                if result.status and not result.stage:
+                    raise InputError("it has a `status` but no `stage`")
             results[result.key, result.host] = result
     return list(results.values())
 
@@ -52,11 +56,13 @@ def write_results(path: Path, results: Iterable[Result]) -> None:
     write_whole(path, b"".join(map(encode, results)))
 
 
-def refuse_to_replace(path: Path) -> None:
+def refuse_to_replace(path: Path, inputs: Sequence[Path] = ()) -> None:
     """A slip such as `--results model.onnx` must not cost the user a file."""
     if path.is_dir():
         raise InputError(f"{path}: is a folder; name a file for the results")
     if path.is_file():
+        if any(map(path.samefile, inputs)):
+            raise InputError(f"{path}: this command also reads that file, so it is left alone; name another")
         with path.open("rb") as file:
             start = file.read(4096)
         if start.strip() and not (b'"format"' in start and b'"case"' in start):

@@ -4,6 +4,7 @@ import os
 from collections import Counter
 from collections.abc import Sequence
 from pathlib import Path
+from typing import NamedTuple
 
 from msgspec.structs import replace
 
@@ -12,10 +13,24 @@ from trtrepro.core.errors import InputError, suggest
 from trtrepro.core.flags import interpret_flags, normalise_flags, with_profiles
 from trtrepro.core.manifest import ModelSource
 from trtrepro.core.manifest_rules import at
+from trtrepro.core.result import Result, no_cell_result
 from trtrepro.models.resolve import resolve_model
-from trtrepro.suite.cases import MANIFEST, all_manifests, find_manifests, load_case, shipped_cases, walk
+from trtrepro.suite.cases import (
+    MANIFEST,
+    all_manifests,
+    find_manifests,
+    load_case,
+    required_manifests,
+    shipped_cases,
+    walk,
+)
 
 MODEL_SUFFIXES = (".onnx", ".onnxtxt")
+
+
+class Gathered(NamedTuple):
+    variants: list[Variant]
+    broken: list[Result]  # manifests that cannot be read, which do not stop the other cases
 
 
 def typed_flags(flags: Sequence[str]) -> tuple[str, ...]:
@@ -115,15 +130,22 @@ def _share_shapes(variants: list[Variant]) -> list[Variant]:
     return [own(variant, inputs[i]) if i in inputs else variant for i, variant in enumerate(variants)]
 
 
-def gather_variants(paths: Sequence[Path], cases: Sequence[Path], flags: Sequence[str]) -> list[Variant]:
+def gather_variants(paths: Sequence[Path], cases: Sequence[Path], flags: Sequence[str]) -> Gathered:
     """Model files, folders of models or cases, and `--cases`. With none of these, the default cases."""
     files = [file for path in paths for file in (_under(path) if path.is_dir() else [path])]
-    files += all_manifests(cases) if cases or not paths else []
-    if not files:
-        raise InputError(f"no {MANIFEST} under {', '.join(map(str, cases))}")
-    if flags and all(file.name == MANIFEST for file in files):
+    files += required_manifests(cases) if cases or not paths else []
+    if typed_flags(flags) and all(file.name == MANIFEST for file in files):
         raise InputError("flags after -- are for model files; a case takes its flags from its manifest")
     variants: list[Variant] = []
-    for file in {os.path.abspath(file): file for file in files}.values():
-        variants += load_case(file).variants if file.name == MANIFEST else [model_variant(file, flags)]
-    return _tell_apart(_share_shapes(variants))
+    broken, refused = [], []
+    for absolute, file in {os.path.abspath(file): file for file in files}.items():
+        try:
+            variants += load_case(file).variants if file.name == MANIFEST else [model_variant(file, flags)]
+        except InputError as error:
+            if file.name == MANIFEST and file.exists():
+                broken.append(no_cell_result(Path(absolute).parent.name, str(error)))
+            else:
+                refused.append(str(error))
+    if refused or not variants:
+        raise InputError("\n".join([*refused, *(result.reason for result in broken)]))
+    return Gathered(_tell_apart(_share_shapes(variants)), broken)

@@ -5,17 +5,23 @@ from collections.abc import Iterator, Sequence
 from pathlib import Path
 
 from msgspec import Struct
+from msgspec.structs import replace
 
 from trtrepro.core.case import Variant
-from trtrepro.core.errors import InputError
+from trtrepro.core.errors import InputError, NotObserved
 from trtrepro.core.evidence import Record
 from trtrepro.core.matrix import Selection, plan
 from trtrepro.core.observation import COMPARED_FRAMES
 from trtrepro.core.result import Result
+from trtrepro.core.versions import has_prefix
+from trtrepro.models.resolve import recipe_identity, resolve_model
 from trtrepro.suite.cases import is_installed_copy
 from trtrepro.suite.cells import run_cell
 from trtrepro.suite.evidence import read_records, update_records
+from trtrepro.suite.jobs import settings_digest
 from trtrepro.suite.parallel import each
+from trtrepro.suite.results import read_results
+from trtrepro.workflows.gate.sides import cells_of
 
 
 class Recorded(Struct, frozen=True):
@@ -28,7 +34,7 @@ class Recorded(Struct, frozen=True):
 
 def is_evidence(result: Result) -> bool:
     """A fault of the machine, a skipped cell and a flaky one say nothing lasting about the compiler."""
-    return result.status is not None and result.verdict != "flaky" and result.model_identity is not None
+    return result.status is not None and result.verdict != "flaky"
 
 
 def _as_record(result: Result) -> Record:
@@ -55,6 +61,9 @@ def _as_record(result: Result) -> Record:
 
 def _folders(variants: Sequence[Variant]) -> dict[str, Path]:
     folders = {variant.case: variant.folder for variant in variants}
+    for variant in variants:
+        if (other := folders[variant.case]) != variant.folder:
+            raise InputError(f"{variant.folder} and {other} have the same name; record one at a time")
     for folder in folders.values():
         if is_installed_copy(folder):
             raise InputError("the cases inside the installed package are never changed; name your own with --cases DIR")
@@ -76,8 +85,38 @@ def record(variants: Sequence[Variant], selection: Selection, jobs: int | None) 
     return _write(folders, each(lambda cell: run_cell(cell, confirm=True), cells, jobs))
 
 
-def record_results(variants: Sequence[Variant], results: Sequence[Result]) -> Iterator[Recorded]:
+def _why_not_current(result: Result, variant: Variant) -> str | None:
+    """An old run must not take the place of evidence about today's model."""
+    if not (result.model_identity and result.settings and result.architecture):
+        return "its line lacks the keys that tie it to a model and flags; use the file as `--results` wrote it"
+    try:
+        identity = recipe_identity(variant) or resolve_model(variant).identity
+        settings = settings_digest(variant, can_run=result.gpu_visible or result.architecture == "cpu")
+    except (InputError, NotObserved) as error:
+        return f"its model cannot be checked here: {error}"
+    if (result.model_identity, result.settings) != (identity, settings):
+        return "the model, flags or inputs have changed since that run; run it again"
+    return None
+
+
+def _checked(result: Result, variant: Variant) -> Result:
+    reason = result.status and _why_not_current(result, variant)
+    return replace(result, verdict="blocked", status=None, reason=reason) if reason else result
+
+
+def record_results(
+    variants: Sequence[Variant], path: Path, toolchains: Sequence[str], targets: Sequence[str], drivers: Sequence[str]
+) -> Iterator[Recorded]:
     """Records a run that is already done, perhaps on another machine."""
-    known = {(variant.case, variant.name) for variant in variants}
-    ours = sorted((result for result in results if result.key[:2] in known), key=lambda result: result.key)
-    return _write(_folders(variants), iter(ours))
+    known = {(variant.case, variant.name): variant for variant in variants}
+
+    def is_wanted(result: Result) -> bool:
+        scopes = (({result.target, result.architecture}, targets), ({result.driver}, drivers))
+        asked = all(not typed or not names.isdisjoint(map(str.lower, typed)) for names, typed in scopes)
+        return asked and (not toolchains or any(has_prefix(result.toolchain, prefix) for prefix in toolchains))
+
+    ours = [result for result in cells_of(read_results(path), "") if result.key[:2] in known and is_wanted(result)]
+    if not ours:
+        raise InputError(f"{path}: holds no result for the cases and cells that were named")
+    ours.sort(key=lambda result: result.key)
+    return _write(_folders(variants), (_checked(result, known[result.key[:2]]) for result in ours))

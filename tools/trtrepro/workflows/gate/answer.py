@@ -48,11 +48,15 @@ def conclude(before: str, after: str, comparisons: list[Comparison], reused: int
     stages = {r.stage for found in tested for r in (found.before, found.after) if r and r.stage and r.status == "ok"}
     still_ok = sum(found.after is not None and found.after.status == "ok" for found in having("same"))
     code, answer = _decide(len(having("regressed")), len(having("inconclusive")), len(tested))
+    if waived:
+        answer += f", apart from {len(waived)} waived"
+    if code == ExitCode.GOOD and (skipped := len(having("skipped"))):
+        answer += f", with {skipped} more not tested on either side"
     return Gate(
         before=before,
         after=after,
         exit_code=int(code),
-        answer=answer + (f", apart from {len(waived)} waived" if waived else ""),
+        answer=answer,
         reach=tuple(text for stage, text in REACH.items() if stage in stages),
         regressed=having("regressed"),
         fixed=having("fixed"),

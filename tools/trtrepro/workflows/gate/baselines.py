@@ -5,6 +5,7 @@ from contextlib import suppress
 from functools import cache
 from pathlib import Path
 
+from trtrepro.core.case import Variant
 from trtrepro.core.digests import short_digest
 from trtrepro.core.errors import InputError
 from trtrepro.core.flags import interpret_flags
@@ -21,6 +22,13 @@ def _own_code() -> str:
     package = Path(__file__).parents[2]
     folders = ("core", "child", "runner")
     return short_digest([sha256_of(path) for name in folders for path in sorted((package / name).rglob("*.py"))])
+
+
+def _has_unchecked_parts(variant: Variant) -> bool:
+    """No digest covers a sibling, a plugin, what a script imports, or the shape that an input's file gives a build."""
+    from_files = any(spec.file for spec in variant.run.inputs.values())
+    is_script = variant.model.kind != "onnx"
+    return bool(variant.slow_baseline or interpret_flags(variant.flags).plugins or is_script or from_files)
 
 
 class Baselines:
@@ -42,10 +50,8 @@ class Baselines:
             return path, self._files[path]
 
     def get(self, cell: Cell) -> Result | None:
-        """The caller still checks it against the model and the flags. A sibling or a plugin could not be checked."""
-        if cell.variant.slow_baseline or interpret_flags(cell.variant.flags).plugins:
-            return None
-        return self._open(cell)[1].get(cell.key)
+        """The caller still checks it against the model and the flags."""
+        return None if _has_unchecked_parts(cell.variant) else self._open(cell)[1].get(cell.key)
 
     def put(self, cell: Cell, result: Result) -> None:
         path, results = self._open(cell)

@@ -8,7 +8,7 @@ from msgspec.structs import replace
 
 from trtrepro.core.changes import Comparison, Gate, Measure, compare
 from trtrepro.core.matrix import Cell
-from trtrepro.core.result import Result
+from trtrepro.core.result import Result, no_cell_result
 from trtrepro.suite.cells import confirm_cell, run_cell
 from trtrepro.suite.parallel import each
 from trtrepro.workflows.gate.answer import conclude
@@ -51,17 +51,20 @@ class _Observer:
         return compare(results[0], results[1], self._policy.limits)
 
 
-def run_gate(sides: tuple[Side, Side], pairs: Sequence[Pair], policy: Policy) -> tuple[Gate, list[Result]]:
-    """The answer, and the results of both sides."""
+def run_gate(
+    sides: tuple[Side, Side], pairs: Sequence[Pair], policy: Policy, notes: Sequence[str] = ()
+) -> tuple[Gate, list[Result]]:
+    """The answer, and the results of both sides. Holes are results too, so that no file made from these hides them."""
+    holes = dict.fromkeys(hole for side in sides if isinstance(side, Recorded) for hole in side.holes)
+    pairs = [*pairs, *((None, no_cell_result("(planned cells)", hole)) for hole in holes)]
     observer = _Observer(policy)
     try:
         comparisons = list(each(observer, pairs, policy.jobs))
     finally:
         observer.baselines.save()
     results = [replace(r, plan=None) for found in comparisons for r in (found.before, found.after) if r]
-    for hole in (hole for side in sides if isinstance(side, Recorded) for hole in side.holes):
-        comparisons.append(Comparison(case="(planned cells)", change="inconclusive", cause=hole))
-    comparisons, notes = apply_waivers(comparisons, policy.waivers, datetime.date.today())
+    comparisons, on_waivers = apply_waivers(comparisons, policy.waivers, datetime.date.today())
+    notes = [*notes, *on_waivers]
     if sides[0].id == sides[1].id:
         notes.append(f"both sides are {sides[0].id}")
     if any(isinstance(side, Recorded) for side in sides):

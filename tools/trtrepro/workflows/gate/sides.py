@@ -2,22 +2,25 @@
 
 import re
 from collections import defaultdict
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from pathlib import Path
 
 from msgspec import Struct
+from msgspec.structs import replace
 
 from trtrepro.core.case import Variant
 from trtrepro.core.errors import InputError
 from trtrepro.core.job import Toolchain
+from trtrepro.core.manifest_rules import at
 from trtrepro.core.matrix import Cell, plan
 from trtrepro.core.observation import same_outcome
-from trtrepro.core.result import Result
-from trtrepro.core.versions import has_prefix
+from trtrepro.core.result import Result, no_cell_result
+from trtrepro.core.versions import has_prefix, split_id
 from trtrepro.suite.cells import as_flaky
-from trtrepro.suite.results import holes, read_results
+from trtrepro.suite.results import MAX_RESULTS_BYTES, holes, is_cut_off, parse_results
 from trtrepro.suite.selection import select_with
-from trtrepro.toolchains.install import ensure_toolchain
+from trtrepro.suite.subjects import Gathered
+from trtrepro.system.files import read_text
 
 Entry = Cell | Result  # still to be observed, or already
 Pair = tuple[Entry | None, Entry | None]
@@ -29,6 +32,7 @@ class Recorded(Struct, frozen=True):
     id: str
     results: list[Result]
     holes: list[str]
+    path: Path | None = None
 
 
 Side = Toolchain | Recorded
@@ -53,14 +57,17 @@ def cells_of(everything: Sequence[Result], prefix: str) -> list[Result]:
 
 
 def _read_side(path: Path, prefix: str) -> Recorded:
-    everything = read_results(path)
-    results = cells_of(everything, prefix)
+    text = read_text(path, MAX_RESULTS_BYTES)
+    everything = parse_results(text, path)
+    missing = holes(everything) or ["the last line is cut off, so cells are missing"] * is_cut_off(text)
+    with at(path):
+        results = cells_of(everything, prefix)
     toolchains = sorted({result.toolchain for result in results} - {""})
     if not toolchains:
         raise InputError(f"{path}: holds no results{f' for {prefix}' if prefix else ''}")
     if len({(*_place(result), result.driver) for result in results}) < len(results):
         raise InputError(f"{path}: holds {', '.join(toolchains)}; choose one, as in {path}@{toolchains[0]}")
-    return Recorded(", ".join(toolchains), results, [f"{path}: {hole}" for hole in holes(everything)])
+    return Recorded(", ".join(toolchains), results, [f"{path}: {hole}" for hole in missing], path)
 
 
 def read_side(text: str) -> Recorded | None:
@@ -70,13 +77,8 @@ def read_side(text: str) -> Recorded | None:
         return _read_side(Path(file), prefix)
     if Path(text).is_file() or re.search(r"[\\/]|\.jsonl?$", text):
         return _read_side(Path(text), "")
+    split_id(text)  # a slip in one side's name is reported before the other is installed
     return None
-
-
-def open_sides(before: str, after: str) -> tuple[Side, Side]:
-    """Files are read before anything is installed."""
-    old, new = read_side(before), read_side(after)
-    return old or ensure_toolchain(before), new or ensure_toolchain(after)
 
 
 def _place(entry: Entry) -> tuple[str, ...]:
@@ -93,13 +95,13 @@ def _entries(
     wanted = select_with([], targets, drivers)
     names = {target.name for target in wanted.targets}
     cases = {variant.case for variant in variants or ()}
-    return [
-        result
-        for result in side.results
-        if (variants is None or result.case in cases)
-        and (not targets or result.target in names or not result.toolchain)
-        and (not drivers or result.driver in wanted.drivers or not result.toolchain)
-    ]
+
+    def is_wanted(result: Result) -> bool:
+        asked = (not targets or result.target in names) and (not drivers or result.driver in wanted.drivers)
+        return asked and (variants is None or result.case in cases)
+
+    # A line with no toolchain, such as a lost host's, may stand for any cell.
+    return [result for result in side.results if not result.toolchain or is_wanted(result)]
 
 
 def pair_up(before: Sequence[Entry], after: Sequence[Entry]) -> list[Pair]:
@@ -117,14 +119,40 @@ def pair_up(before: Sequence[Entry], after: Sequence[Entry]) -> list[Pair]:
     return pairs
 
 
+def _in_neither_file(
+    pairs: Sequence[Pair], variants: Sequence[Variant], targets: Sequence[str], drivers: Sequence[str]
+) -> Iterator[Result]:
+    """What was asked for by name is planned, even if no file mentions it."""
+    entries = [entry for pair in pairs for entry in pair if entry]
+    wanted = select_with([], targets, drivers)
+    present = {entry.key[:2] for entry in entries}
+    for variant in variants:
+        if (variant.case, variant.name) not in present:
+            yield replace(no_cell_result(variant.case, "neither results file has it"), variant=variant.name)
+    absent = {target.name for target in wanted.targets if targets} - {entry.key[3] for entry in entries}
+    absent |= {driver for driver in wanted.drivers if drivers} - {entry.driver for entry in entries}
+    for name in sorted(absent):
+        yield no_cell_result(f"({name})", "neither results file has it")
+
+
 def plan_pairs(
-    sides: tuple[Side, Side], variants: Sequence[Variant], named: bool, targets: Sequence[str], drivers: Sequence[str]
-) -> list[Pair]:
-    """Unless models or cases were `named`, a results file says which cases and targets the gate is about."""
+    sides: tuple[Side, Side], found: Gathered, named: bool, targets: Sequence[str], drivers: Sequence[str]
+) -> tuple[list[Pair], list[str]]:
+    """The pairs, and notes on what they leave out.
+
+    Unless models or cases were `named`, a results file says which cases and targets the gate is about.
+    """
+    (variants, untested), notes = found, []
     recorded = [result for side in sides if isinstance(side, Recorded) for result in side.results]
-    if recorded and not named:
-        present = {result.key[:2] for result in recorded}
+    both_files = all(isinstance(side, Recorded) for side in sides)
+    if recorded and not named and not both_files:
+        present = {result.key[:2] for result in recorded if result.toolchain}
         variants = [variant for variant in variants if (variant.case, variant.name) in present]
+        untested = [result for result in untested if result.case in dict(present)]
+        if left_out := len(found.variants) - len(variants):
+            notes.append(f"variants of the cases here that the results file lacks were left out: {left_out}")
+        if len(variants) < len(present):
+            notes.append("the results file has models that are not among the cases here; name them, or give --cases")
     live_targets = targets
     if not targets and recorded and not any(result.gpu_visible for result in recorded):
         live_targets = sorted({result.target for result in recorded} - {""})
@@ -134,4 +162,7 @@ def plan_pairs(
         else _entries(side, variants if named else None, targets, drivers)
         for side in sides
     )
-    return pair_up(before, after)
+    pairs = pair_up(before, after)
+    if both_files:
+        untested = [*untested, *_in_neither_file(pairs, variants, targets, drivers)]
+    return pairs + [(None, result) for result in untested], notes

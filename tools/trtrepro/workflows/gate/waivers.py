@@ -28,7 +28,7 @@ class Waiver(Table, frozen=True, kw_only=True):
     signature: str | None = None
 
     def covers(self, found: Comparison) -> bool:
-        if found.change != "regressed" or found.after is None or self.case != found.case:
+        if found.change != "regressed" or found.after is None or self.case not in (found.case, found.name):
             return False
         if self.to is not None and not has_prefix(found.after.toolchain, self.to):
             return False
@@ -48,7 +48,7 @@ def read_waivers(path: Path) -> tuple[Waiver, ...]:
         waivers = convert_table(parse_toml(text, FORMAT), _File).waiver
         for index, waiver in enumerate(waivers):
             with at(f"waiver[{index}].to"):
-                split_id(waiver.to or "rtx")
+                split_id("rtx" if waiver.to is None else waiver.to)
     return waivers
 
 
