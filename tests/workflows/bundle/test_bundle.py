@@ -202,3 +202,10 @@ def test_bad_output_and_healthy_model(cli, tmp_path):
     done = cli("bundle", model, "-o", "b.zip")
     assert (done.returncode, "does not fail here" in done.stderr) == (3, True)
     assert not (tmp_path / "b.zip").exists()
+
+
+def test_flags_that_redaction_leaves_out_are_counted_and_not_named(bundle):
+    made = bundle(CRASH, "--zebraMode", "--zebraPin=4711", "--timingCacheFile=zebra.bin", "--workspace=64", redact=True)
+    assert made.record.flags == ["--workspace=64"]
+    assert made.record.notes == ["redaction left out 3 of the flags and options; the failure is the same without"]
+    assert not any(b"zebra" in data for data in members(made.path).values())

@@ -66,7 +66,7 @@ def test_strings_sparse_tensors_and_the_attributes_of_other_domains(redact):
     model, kept = redact(model)
     assert hoard.found_in(model.SerializeToString()) == []
     assert numpy_helper.to_array(model.graph.sparse_initializer[0].indices).tolist() == [[0, 0], [0, 1]]
-    assert kept == {"pads of Plug p": "a setting of a custom operator"}
+    assert kept == {"pads of Plug p": "a setting of the operator"}
     assert model.graph.node[-1].attribute[0].s == b"linear"
 
 
@@ -98,3 +98,18 @@ def test_quantization_stays_buildable(redact):
     first, second, zero, offset = (numpy_helper.to_array(tensor).item() for tensor in model.graph.initializer)
     assert first == second > 0.5
     assert (zero, offset, kept) == (0, 1, {"zero": "a zero point"})
+
+
+def test_every_number_that_stays_in_an_attribute_is_listed(redact):
+    _, kept = redact("""g (float[4,4] x) => (float[4,4] y) {
+        a = LeakyRelu<alpha = 0.137>(x)
+        b = Gemm<alpha = 1.0, beta = 2.5, transB = 1>(a, a)
+        c = ai.onnx.ml.LabelEncoder<default_int64 = 4711>(b)
+        y = f.Plug<serial = 987654321>(c)
+    }""")
+    assert list(kept) == [
+        "alpha of LeakyRelu a",
+        "beta of Gemm b",
+        "default_int64 of LabelEncoder c",
+        "serial of Plug y",
+    ]

@@ -74,6 +74,8 @@ def gather_contents(
     portable = make_portable(job, privacy, anonymous=bool(attached.redaction))
     data = write_data(job, seen, folder)
     portable.notes.extend(data.notes)
+    if attached.redaction and (count := len(attached.redaction.left_out)):
+        portable.notes.append(f"redaction left out {count} of the flags and options; the failure is the same without")
     files = model_files(job) | {path: folder / path for path in data.files}
 
     def add(name: str, content: str | bytes) -> None:

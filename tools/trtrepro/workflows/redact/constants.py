@@ -4,7 +4,17 @@ from collections.abc import Iterator
 from typing import Literal, NamedTuple
 
 import numpy as np
-from onnx import AttributeProto, GraphProto, ModelProto, NodeProto, SparseTensorProto, TensorProto, helper, numpy_helper
+from onnx import (
+    AttributeProto,
+    GraphProto,
+    ModelProto,
+    NodeProto,
+    SparseTensorProto,
+    TensorProto,
+    defs,
+    helper,
+    numpy_helper,
+)
 
 from trtrepro.workflows.redact.names import callee, local_functions
 from trtrepro.workflows.redact.roles import Key, scope_of, scoped_bodies
@@ -18,7 +28,7 @@ _PLAIN_FIELDS = {
 }
 _SCALAR_FIELDS = ("f", "i", "s")
 # Standard operators whose attributes are data, not settings.
-_DATA_OPERATORS = ("Constant", "TfIdfVectorizer", "StringNormalizer", "RegexFullMatch", "StringSplit")
+_DATA_OPERATORS = ("TfIdfVectorizer", "StringNormalizer", "RegexFullMatch", "StringSplit")
 _PLUGIN_LOOKUP = ("plugin_version", "plugin_namespace")
 
 Kind = Literal["data", "setting", "positions"]
@@ -29,7 +39,7 @@ class Constant(NamedTuple):
     label: str  # where it is, for the user
     holder: TensorProto | AttributeProto
     field: str = ""  # of an attribute that holds plain numbers or strings
-    kind: Kind = "data"  # `setting`: of an operator outside the standard; `positions`: the indices of a sparse tensor
+    kind: Kind = "data"  # `setting`: stays, and is listed; `positions`: the indices of a sparse tensor
     dense_shape: tuple[int, ...] = ()
 
     def read(self) -> TensorProto:
@@ -60,13 +70,28 @@ def _sparse(key: Key, label: str, tensor: SparseTensorProto) -> Iterator[Constan
     yield Constant(key, f"the indices of {label}", tensor.indices, kind="positions", dense_shape=tuple(tensor.dims))
 
 
-def _is_setting(node: NodeProto, attribute: AttributeProto, field: str) -> bool:
-    """Axes, strides, modes, epsilon and the like: they are part of the operator."""
-    if not is_standard(node) or node.op_type in _DATA_OPERATORS:
-        return field == "i" and node.op_type != "Constant"
+def _is_default(node: NodeProto, attribute: AttributeProto) -> bool:
+    known = defs.get_schema(node.op_type).attributes.get(attribute.name)
+    return known is not None and known.default_value.HasField("f") and known.default_value.f == attribute.f
+
+
+def _kind_in_standard(node: NodeProto, attribute: AttributeProto, field: str) -> Kind | None:
+    """None for axes, strides, modes and defaults, which are the architecture. A float may have been tuned."""
     if field in ("s", "strings") and attribute.name != "equation":
-        return all(is_public(as_text(text)) for text in (attribute.s, *attribute.strings))
-    return field != "floats" or attribute.name in ("scales", "activation_alpha", "activation_beta")
+        return None if all(is_public(as_text(text)) for text in (attribute.s, *attribute.strings)) else "data"
+    if field == "floats":
+        return "setting" if attribute.name in ("scales", "activation_alpha", "activation_beta") else "data"
+    return "setting" if field == "f" and not _is_default(node, attribute) else None
+
+
+def _kind(node: NodeProto | None, attribute: AttributeProto, field: str) -> Kind | None:
+    if node is None or node.op_type == "Constant":
+        return "data"
+    if is_standard(node) and node.op_type not in _DATA_OPERATORS:
+        return _kind_in_standard(node, attribute, field)
+    custom = not is_standard(node) and not node.domain.startswith("ai.onnx.")
+    named = attribute.name in _PLUGIN_LOOKUP or (field == "s" and is_public(as_text(attribute.s)))
+    return "setting" if field == "i" or (custom and (named or field == "ints")) else "data"
 
 
 def _in_attribute(key: Key, label: str, attribute: AttributeProto, node: NodeProto | None) -> Iterator[Constant]:
@@ -77,10 +102,7 @@ def _in_attribute(key: Key, label: str, attribute: AttributeProto, node: NodePro
         elif field.name in ("sparse_tensor", "sparse_tensors"):
             for tensor in [value] if field.name == "sparse_tensor" else value:
                 yield from _sparse(key, label, tensor)
-        elif field.name in _PLAIN_FIELDS and not (node and _is_setting(node, attribute, field.name)):
-            named = attribute.name in _PLUGIN_LOOKUP or (field.name == "s" and is_public(as_text(value)))
-            custom = node and not is_standard(node) and not node.domain.startswith("ai.onnx.")
-            kind: Kind = "setting" if custom and (named or field.name == "ints") else "data"
+        elif field.name in _PLAIN_FIELDS and (kind := _kind(node, attribute, field.name)):
             yield Constant(key, label, attribute, field.name, kind)
 
 

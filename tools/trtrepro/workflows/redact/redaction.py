@@ -38,6 +38,7 @@ class Redaction(Struct, frozen=True, kw_only=True):
     names: Names
     replaced: int
     kept: list[Kept]
+    left_out: list[str]  # flags and options
     originals: Originals
 
 
@@ -77,6 +78,7 @@ class _Trials:
         drop_annotations(model)
         self.names = rename_everything(model)
         self.weights = Weights(model, folder / "replacements.bin")
+        job = settings.without_ignored(job, failure.notes)
         job = replace(job, run=settings.without_data(job), verbose=False, fresh=False)
         self.job = settings.without_free_text(settings.with_names(job, self.names.of("tensor"), self.names.of("node")))
         self.instead = ""
@@ -115,7 +117,7 @@ def _needed(trials: _Trials, failure: Observation) -> tuple[list[int], Observati
             return needed, seen
     raise FailureLost(
         f"the failure did not survive redaction: the original gives {failure}, but once redacted {trials.instead}. "
-        f"It depends on a name, on the inputs, or on a tensor of more than {MAX_NEEDED_VALUES} values. "
+        f"It depends on a name, a flag's text, the inputs, or a tensor of more than {MAX_NEEDED_VALUES} values. "
         "`trtrepro reduce` may leave a model that you can share without --redact"
     )
 
@@ -126,6 +128,8 @@ def redact_job(job: Job, failure: Observation, folder: Path, labels: Sequence[st
         raise InputError(f"{job.model.path} is a script, and only ONNX can be redacted; export it and bundle that")
     model = WeightStore(folder).load(job.model.path)
     trials = _Trials(job, failure, model, folder)
+    if left_out := settings.left_out(job, trials.job):
+        progress.say(f"Left out, as free text or of no effect here: {', '.join(left_out)}")
     needed, seen = _needed(trials, failure)
     reasons = [c.reason or "the failure needs it" * (n in needed) for n, c in enumerate(trials.weights.choices)]
     choices = list(zip(trials.weights.choices, reasons, strict=True))
@@ -144,5 +148,6 @@ def redact_job(job: Job, failure: Observation, folder: Path, labels: Sequence[st
         names=trials.names,
         replaced=reasons.count(""),
         kept=kept,
+        left_out=left_out,
         originals=Originals(phrases, samples),
     )

@@ -1,11 +1,11 @@
 """A job's flags, options and inputs, once its model's names have changed."""
 
 import re
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Mapping, Sequence
 
 from msgspec.structs import replace
 
-from trtrepro.core.flags import PLUGIN_FLAGS, split_flag
+from trtrepro.core.flags import PLUGIN_FLAGS, interpret_flags, split_flag
 from trtrepro.core.job import Job
 from trtrepro.core.manifest import Input, Output, Run
 from trtrepro.runner.arrays import with_stored_shapes
@@ -64,6 +64,21 @@ def without_free_text(job: Job) -> Job:
         return value if flag in PLUGIN_FLAGS or (plain and not re.search(r"[/\\]|\.[a-z]", value)) else None
 
     return with_values(job, change)
+
+
+def without_ignored(job: Job, notes: Sequence[str]) -> Job:
+    """A flag or option that neither we nor the toolchain know does nothing, and its very name is the user's own."""
+    ignored = {note.partition(" not honoured")[0] for note in notes}
+    unknown = {name for name in interpret_flags(job.flags).rest if f"--{name}" in ignored}
+    options = {name: value for name, value in job.options.items() if f"the option {name}" not in ignored}
+    return replace(job, flags=tuple(flag for flag in job.flags if split_flag(flag)[0] not in unknown), options=options)
+
+
+def left_out(before: Job, after: Job) -> list[str]:
+    def names(job: Job) -> list[str]:
+        return [*(f"--{split_flag(flag)[0]}" for flag in job.flags), *job.options]
+
+    return [name for name in names(before) if name not in names(after)]
 
 
 def without_data(job: Job) -> Run:

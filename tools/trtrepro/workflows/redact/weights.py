@@ -44,7 +44,7 @@ def _structural_reason(constant: Constant, values: Array, roles: Roles) -> str:
     if values.size > MAX_STRUCTURE_VALUES or constant.kind == "positions":
         return ""
     if constant.kind == "setting":
-        return "a setting of a custom operator"
+        return "a setting of the operator"
     exact = values.dtype.name in ("int32", "int64", "bool")
     use = (roles.structure if exact else roles.structure_without_data).get(constant.key)
     return f"decides {use}" if use else ""
@@ -64,7 +64,7 @@ def _stand_in(constant: Constant, values: Array, roles: Roles, seed: int) -> tup
 def _shown(values: Array, most: int) -> str:
     flat = values.ravel()
     if values.size <= most:
-        return str([as_text(value) if isinstance(value, bytes) else value for value in flat.tolist()])
+        return f"[{', '.join(repr(as_text(value)) if isinstance(value, bytes) else str(value) for value in flat)}]"
     return f"{values.size} times {flat[:1].tolist()[0]}" if (flat == flat[0]).all() else ""
 
 
