@@ -3,6 +3,7 @@
 import ast
 import os
 import shutil
+import subprocess
 import sys
 
 import pytest
@@ -127,3 +128,12 @@ def test_the_onnx_runtime_script_finds_a_fallback(both, tmp_path):
     fake = fake_module(tmp_path, "ort", "sitecustomize", **plan)
     toolchain = replace(installed("ort", "onnxruntime", providers=(provider,)), environment=fake.environment)
     assert both(toolchain, "ort-trt") == "build:fallback (nodes ran outside the provider)"
+
+
+@pytest.mark.skipif(os.name == "nt", reason="the fake tool is a script")
+def test_the_trtexec_script_fails_where_the_tool_says_passed_after_a_failed_inference(both, tmp_path):
+    toolchain = fake_trtexec(tmp_path, version="7.2.1", log="[E] [TRT] engine.cpp (725) - Cuda Error in enqueue: 700")
+    assert both(toolchain, "trtexec").startswith("run:error")
+    argv = [sys.executable, tmp_path / "bundle/repro.py", toolchain.executable]
+    done = subprocess.run(argv, env=os.environ | toolchain.environment, capture_output=True, text=True, check=False)
+    assert (done.returncode, "&&&& PASSED" in done.stdout) == (1, True)

@@ -42,11 +42,9 @@ def _with_trtexec(space: Workspace) -> Trace:
     job = space.job
     python = job.toolchain.python or ("python3" if job.toolchain.image else sys.executable)
     ending = space.run([python, SCRIPT_FILE, str(job.toolchain.executable)])
-    mismatched = "mismatch" in dict(_SAID.findall(ending.log))
-    trace = trtexec.read_ending(
-        job, replace(ending, returncode=0) if mismatched else ending, space.folder / "model.engine"
-    )
-    return trtexec.with_outputs(space, trace) if mismatched else trace
+    said = dict(_SAID.findall(ending.log))  # the script speaks only if the tool itself exited with 0
+    trace = trtexec.read_ending(job, replace(ending, returncode=0) if said else ending, space.folder / "model.engine")
+    return trtexec.with_outputs(space, trace) if "mismatch" in said else trace
 
 
 def replay(job: Job, folder: Path) -> Observation:
