@@ -91,6 +91,8 @@ def test_a_model_that_builds_gives_a_message_and_no_file(reduce, tmp_path):
     [
         (["-o", "./in put.onnx"], "never overwritten"),
         (["-o", "out.txt"], "ends in .onnx"),
+        (["-o", "in put.onnx/new/out.onnx"], "is not a folder"),
+        (["--passes-on", "ort"], "--passes-on: ort"),
         (["--save-case", "a/b"], "not a case's name"),
     ],
 )
@@ -113,3 +115,9 @@ def test_the_best_result_is_kept_on_a_signal(add_rtx, tmp_path, sent):
     assert process.returncode == 130
     assert "Attention" in operators(output)
     assert len(operators(output)) < len(operators(model))
+
+
+def test_the_next_step_is_a_command_that_works(reduce, cli, tmp_path):
+    words = shlex.split(reduce(planted("chain")).stdout.rpartition("Next: trtrepro")[2])
+    assert cli(*words).returncode == 0
+    assert (tmp_path / "report.zip").is_file()

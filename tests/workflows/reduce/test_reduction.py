@@ -30,7 +30,7 @@ def reduce(tmp_path, monkeypatch):
         monkeypatch.setattr(trials, "observe", compiler)
         job = Job(
             model=model_from_file(saved(model, tmp_path / "in.onnx")),
-            toolchain=Toolchain(product="rtx", version=(1, 7)),
+            toolchain=Toolchain(product="trt", version=(10, 3)),
             target=Target(name="sm86", sm=86),
             driver="python",
             folder=tmp_path,
@@ -129,3 +129,8 @@ def test_a_broken_machine_ends_the_search_with_the_best_result(reduce, tmp_path)
 )
 def test_the_time_limit_follows_the_first_run(first, seconds):
     assert trials.candidate_limits(Limits(seconds=100), first).seconds == seconds
+
+
+def test_a_mismatch_in_a_model_that_casts_to_half_is_reduced_and_keeps_a_cast(reduce):
+    text = "g (float[1] x) => (float[1] y) { a = Abs(x)  h = Cast<to = 10>(a)  f = Cast<to = 1>(h)  y = Neg(f) }"
+    assert reduce(parse(text), lambda _: MISMATCH, MISMATCH).job.model.operators == ("Cast",)

@@ -9,7 +9,7 @@ from trtrepro.core.observation import Observation
 from trtrepro.workflows.graphs.types import shape_of
 from trtrepro.workflows.graphs.validity import Validity, check
 from trtrepro.workflows.graphs.walk import all_nodes, make_names_unique, scopes
-from trtrepro.workflows.reduce import node_passes, shape_passes
+from trtrepro.workflows.reduce import guesses, node_passes, shape_passes
 from trtrepro.workflows.reduce.candidate import Candidate
 from trtrepro.workflows.reduce.problem import Problem
 from trtrepro.workflows.reduce.search import search
@@ -158,3 +158,10 @@ def test_an_invalid_input_is_reduced_and_becomes_valid_if_it_can():
     still_invalid = reduced(parse(text), lambda candidate: "Add" in operators(candidate))
     assert (operators(still_invalid.best), still_invalid.validity) == (["Add"], Validity.ILL_TYPED)
     assert reduced(parse(text), lambda candidate: "Tanh" in operators(candidate)).validity == Validity.VALID
+
+
+def test_of_many_rare_operators_the_newest_is_tried_first():
+    chain = ("Abs", "Neg", "Exp", "Log", "Tanh", "Relu", "Floor", "Mish", "Ceil")
+    nodes = " ".join(f"t{n + 1} = {operator}(t{n})" for n, operator in enumerate(chain))
+    first = guesses.rare_operators(start(parse(f"g (float[4] t0) => (float[4] t9) {{ {nodes} }}")))[0]
+    assert operators(first()) == ["Mish"]

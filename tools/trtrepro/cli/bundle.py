@@ -16,25 +16,18 @@ def command(
     toolchain: options.Toolchains = None,
     target: options.Targets = None,
     driver: options.Drivers = None,
+    timeout: options.Timeout = None,
     as_json: options.Json = False,
 ) -> None:
     """Write a bug report for the vendor, and check that it reproduces. trtexec flags follow `--`."""
     import msgspec
 
+    from trtrepro.cli.failing import check_output, failure_of
     from trtrepro.reports.bundle import bundle_lines
-    from trtrepro.workflows.bundle.bundling import check_output, make_bundle
-    from trtrepro.workflows.failure import find_failure
+    from trtrepro.workflows.bundle.bundling import make_bundle
 
-    check_output(output)
-    failure = find_failure(
-        subject,
-        cases=cases or (),
-        flags=options.model_flags(context),
-        variant=variant,
-        toolchains=toolchain or (),
-        targets=target or (),
-        drivers=driver or (),
-    )
+    check_output(output, ".zip")
+    failure = failure_of(context, subject, variant, cases, toolchain, target, driver, timeout)
     bundle = make_bundle(failure, output, redact=redact, cases=cases or ())
     if as_json:
         typer.echo(msgspec.json.encode(bundle))

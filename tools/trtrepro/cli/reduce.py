@@ -25,30 +25,19 @@ def command(
     as_json: options.Json = False,
 ) -> None:
     """Make a failing model as small as it can be with the same failure. trtexec flags follow `--`."""
-    from trtrepro.core.errors import InputError
+    from trtrepro.cli.failing import check_output, failure_of
     from trtrepro.reports.reduction import reduction_json, reduction_text
     from trtrepro.toolchains.registry import select_toolchains
-    from trtrepro.workflows.failure import find_failure
     from trtrepro.workflows.new_case import free_folder
     from trtrepro.workflows.reduce import saved_case
     from trtrepro.workflows.reduce.reduction import Unfinished, reduce_job
 
-    if output.suffix.lower() != ".onnx" or output.is_dir():
-        raise InputError(f"-o {output}: the result is a binary model; name a file that ends in .onnx")
+    check_output(output, ".onnx")
     cases_dir = cases[0] if cases else Path("cases")
     if save_case is not None:
         free_folder(save_case, cases_dir)
     passing = select_toolchains([passes_on])[-1] if passes_on else None
-    failure = find_failure(
-        subject,
-        cases=cases or (),
-        flags=options.model_flags(context),
-        variant=variant,
-        toolchains=toolchain or (),
-        targets=target or (),
-        drivers=driver or (),
-        timeout=timeout,
-    )
+    failure = failure_of(context, subject, variant, cases, toolchain, target, driver, timeout)
     render = reduction_json if as_json else reduction_text
     try:
         reduction = reduce_job(failure.job, failure.observation, output, passes_on=passing)

@@ -29,7 +29,10 @@ def _lines(bundle: Bundle) -> Iterator[str]:
         yield from (f"  changed:      {change}" for change in record.model.changes)
     yield f"  checker:      {record.onnx_checker}"
     yield f"  ONNX Runtime: {record.onnx_runtime}"
-    yield f"  versions:     last good {history.last_good or 'not among those installed'}, first bad {history.first_bad}"
+    if history.last_good:
+        yield f"  versions:     last good {history.last_good}, first bad {history.first_bad}"
+    else:
+        yield f"  versions:     first bad {history.first_bad} or earlier: no earlier installed version passes"
     yield from (f"  note:         {note}" for note in record.notes)
     yield from (f"  not in it:    {name}, which the script needs beside it" for name in record.needs)
     yield from _redaction_lines(bundle)

@@ -21,6 +21,13 @@ def try_command(reduction: Reduction) -> str:
     return rerun_command(Cell(variant=variant, toolchain=job.toolchain, target=job.target, driver=job.driver))
 
 
+def _bundle_command(reduction: Reduction, case: Path | None) -> str:
+    """The flags may have changed, and only a case keeps the inputs and options."""
+    if case and (reduction.job.options or reduction.job.run.inputs):
+        return f"`trtrepro bundle` makes a report of the case {case.parent}."
+    return try_command(reduction).replace("trtrepro try", "trtrepro bundle -o report.zip", 1)
+
+
 def _input_files(reduction: Reduction) -> dict[str, str]:
     job = reduction.job
     return {name: str(job.folder / spec.file) for name, spec in job.run.inputs.items() if spec.file}
@@ -47,7 +54,7 @@ def reduction_text(reduction: Reduction, case: Path | None) -> str:
             f"{job.model.path}: {describe(reduction.nodes, reduction.bytes)} (was {before}; {reduction.builds} builds)",
             *(f"  {name + ':':11}{one_line(text, 1500)}" for name, text in details if text),
             f"  {'reproduce:':11}{try_command(reduction)}",
-            "Next: `trtrepro bundle` makes a report of it.",
+            f"Next: {_bundle_command(reduction, case)}",
         ]
     )
 

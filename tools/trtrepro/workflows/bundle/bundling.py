@@ -47,12 +47,6 @@ class NoBundle(TrtReproError):
         super().__init__(f"no bundle was written: {reason}")
 
 
-def check_output(output: Path) -> None:
-    """A .zip is never one of the inputs, and GitHub takes no other archive of this kind."""
-    if output.suffix.lower() != ".zip" or output.is_dir():
-        raise InputError(f"{output}: {'this is a folder' if output.is_dir() else 'not a .zip'}; give -o FILE.zip")
-
-
 def _reproduce(archive: Path, attached: Attachment, contents: Contents) -> None:
     with scratch_folder() as elsewhere, progress.working("Unpacking the zip elsewhere and running its script"):
         with ZipFile(archive) as opened:

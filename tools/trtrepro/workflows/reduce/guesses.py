@@ -1,10 +1,11 @@
 """Single nodes that are worth trying before any search."""
 
+import math
 import re
 from collections import Counter
 from collections.abc import Collection
 
-from onnx import GraphProto, NodeProto
+from onnx import GraphProto, NodeProto, defs
 
 from trtrepro.core.observation import Observation
 from trtrepro.workflows.graphs.walk import graphs_under, reads, subgraphs
@@ -52,10 +53,17 @@ def named_nodes(failure: Observation, best: Candidate) -> list[Edit]:
     return [*edits, _only(best, range(min(named), max(named) + 1))]
 
 
+def _first_opsets() -> dict[str, int]:
+    schemas = sorted(defs.get_all_schemas_with_history(), key=lambda schema: schema.since_version, reverse=True)
+    return {schema.name: schema.since_version for schema in schemas}
+
+
 def rare_operators(best: Candidate) -> list[Edit]:
     """A crash names no node. The unusual operator is the likeliest cause, and one node alone is cheap to build."""
     nodes = best.model.graph.node
     counts = Counter(node.op_type for node in nodes)
     rare = [index for index, node in enumerate(nodes) if counts[node.op_type] <= _RARE_COUNT]
-    rare.sort(key=lambda index: counts[nodes[index].op_type])
+    # A transformer's mask and embeddings hold many old operators once each, so the newest goes first.
+    since = _first_opsets()
+    rare.sort(key=lambda index: (-since.get(nodes[index].op_type, math.inf), counts[nodes[index].op_type]))
     return [_only(best, [index]) for index in rare[:_RARE_OPERATORS]]

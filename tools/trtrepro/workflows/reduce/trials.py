@@ -1,6 +1,5 @@
 """Turns candidates into jobs, and asks the real toolchain whether they fail as the original did."""
 
-import hashlib
 from pathlib import Path
 from weakref import WeakKeyDictionary
 
@@ -11,12 +10,13 @@ from trtrepro.core.errors import Blocked, InputError, NotObserved
 from trtrepro.core.job import Job, Model, Toolchain
 from trtrepro.core.manifest import Limits
 from trtrepro.core.observation import Observation, same_outcome
+from trtrepro.core.support import why_unsupported
 from trtrepro.core.words import is_before
-from trtrepro.models.graph_facts import GraphFacts
 from trtrepro.runner.arrays import make_inputs
 from trtrepro.runner.observe import observe
 from trtrepro.runner.reference import reference_outputs
 from trtrepro.system import progress
+from trtrepro.workflows.graphs.staging import staged_model
 from trtrepro.workflows.graphs.weights import WeightStore
 from trtrepro.workflows.reduce.candidate import Candidate
 from trtrepro.workflows.reduce.run_inputs import RunInputs
@@ -46,6 +46,8 @@ class Trials:
 
     def require_pass(self, toolchain: Toolchain) -> None:
         job = replace(self._failing, toolchain=toolchain, limits=self.original.limits)
+        if why := why_unsupported(toolchain, job.target, job.driver):
+            raise InputError(f"--passes-on: {why}; name one that can build it in the same way, see `trtrepro bisect`")
         with progress.working(f"Checking that the model passes on {toolchain.id}"):
             seen = observe(job)
         if seen.failed:
@@ -107,16 +109,4 @@ class Trials:
         return self._job(candidate, self._staged(candidate))
 
     def _staged(self, candidate: Candidate) -> Model:
-        """Not by `model_from_file`, which would hash the shared weights for every candidate."""
-        path, external = self._store.stage(candidate.model, "candidate.onnx")
-        facts, key = GraphFacts(candidate.model), hashlib.sha256(path.read_bytes()).hexdigest()
-        return Model(
-            path=path,
-            sha256=key,
-            identity=key,
-            external=external,
-            inputs=facts.inputs(),
-            outputs=facts.outputs(),
-            operators=tuple(sorted(facts.operators())),
-            node_operators=facts.node_operators(),
-        )
+        return staged_model(candidate.model, self._store, "candidate.onnx")
