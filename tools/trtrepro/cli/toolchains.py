@@ -8,7 +8,7 @@ from trtrepro.cli import options
 
 Sources = Annotated[
     list[str],
-    typer.Argument(metavar="T|PATH|IMAGE...", help="A toolchain id or prefix, a path, or an image with its tag."),
+    typer.Argument(metavar="T|PATH|IMAGE...", help="An id or prefix, a path, or an image with its tag."),
 ]
 
 group = typer.Typer(rich_markup_mode=None)
