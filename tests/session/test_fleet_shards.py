@@ -41,7 +41,7 @@ def test_shards_cover_the_plan_and_a_missing_one_is_named(project, cli):
         assert run_pytest(project, "--shard", f"{index}/2", "--results", f"{index}.jsonl").returncode == 0
     assert (cases_in(project / "1.jsonl"), cases_in(project / "2.jsonl")) == (["a", "c"], ["b"])
     whole = cli("report", "1.jsonl", "2.jsonl", "-o", "report.md")
-    assert (whole.returncode, whole.stdout) == (0, "No regression in 3 cells.\n")
+    assert (whole.returncode, whole.stdout) == (0, "No regression in 3 cells (built, not run).\n")
     assert cli("report", "1.jsonl", "1.jsonl", "-o", "report.md").returncode == 3
     assert "have no result (nothing from shard 2/2)" in (project / "report.md").read_text(encoding="utf-8")
 
