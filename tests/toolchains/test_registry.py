@@ -124,8 +124,8 @@ def test_bindings_and_trtexec_of_one_release_are_one_toolchain(tmp_path, monkeyp
 @pytest.mark.parametrize(
     ("what", "message"),
     [
-        ("rxt-1.6", "did you mean `rtx`"),
-        ("rtx-latest", "not a version"),
+        ("rxt-1.6", "the products are trt"),
+        ("rtx-latest", "not a toolchain such as rtx-1.6"),
         ("rtx:1.6", "not a toolchain"),
         ("", "not a toolchain"),
         ("venv/bin/python", "no such file"),
