@@ -1,7 +1,6 @@
 """The `trtrepro` command: its subcommands, and how errors become messages and exit codes."""
 
 import importlib
-import importlib.util
 import io
 import sys
 
@@ -43,8 +42,6 @@ def build_app(only: str | None = None) -> typer.Typer:
         """
 
     for name in [name for name in COMMANDS if name.rstrip("_") == only] or COMMANDS:
-        if importlib.util.find_spec(f"trtrepro.cli.{name}") is None:
-            continue
         module = importlib.import_module(f"trtrepro.cli.{name}")
         if hasattr(module, "group"):
             app.add_typer(module.group, name=name)
