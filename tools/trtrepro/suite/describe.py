@@ -3,8 +3,6 @@
 import os
 import platform
 import re
-import shlex
-import subprocess
 import time
 from functools import cache
 from pathlib import Path
@@ -17,6 +15,7 @@ from trtrepro.core.matrix import Cell
 from trtrepro.core.observation import Observation
 from trtrepro.core.result import Result
 from trtrepro.suite.jobs import settings_digest
+from trtrepro.system.command_line import trtrepro_command
 from trtrepro.system.home import home
 
 LOG_TAIL_CHARACTERS = 6000
@@ -35,7 +34,7 @@ def rerun_command(cell: Cell) -> str:
         words = ["run", "--cases", _short(variant.folder), *where, "-k", f"[{variant.name}-{cell.toolchain.id}-"]
     else:
         words = ["try", _short(variant.model.file or ""), *where, *(["--", *variant.flags] if variant.flags else [])]
-    return (subprocess.list2cmdline if os.name == "nt" else shlex.join)(["trtrepro", *words])
+    return trtrepro_command(*words)
 
 
 def blank_result(cell: Cell) -> Result:
