@@ -6,7 +6,7 @@ from markdown_it import MarkdownIt
 from msgspec.structs import replace
 
 from trtrepro.core.errors import InputError
-from trtrepro.workflows.bundle.issue import MAX_BODY, MAX_TITLE, TRACKERS, draft_issue
+from trtrepro.workflows.bundle.issue import MAX_TITLE, TRACKERS, draft_issue
 from trtrepro.workflows.bundle.record import read_record
 
 SAMPLE = (Path(__file__).parents[2] / "formats/bundle-1.json").read_bytes()
@@ -45,7 +45,7 @@ def test_any_text_stays_code_and_fits(product, filler):
         **dict.fromkeys(("name", "onnx_checker", "onnx_runtime"), text),
     )
     issue = draft_issue(product, record, (filler + "\n") * 100)
-    assert len(issue.body) <= MAX_BODY
+    assert len(issue.body) <= 65_536
     assert len(issue.title) <= MAX_TITLE
     assert "EVIL" not in re.sub(r"(?s)<code.*?</code>", "", MarkdownIt().render(issue.body))
 

@@ -8,7 +8,6 @@ from trtrepro.core.words import PRODUCT_NAMES, Product
 from trtrepro.workflows.bundle.record import Record
 from trtrepro.workflows.bundle.rendering import render
 
-MAX_BODY = 65_536
 MAX_TITLE = 256
 _LOG_LINES, _LINES_AFTER_CAUSE, _LINE_LENGTH = 40, 10, 500
 
@@ -49,7 +48,7 @@ def _title(product: Product, record: Record, operators: tuple[str, ...]) -> str:
 
 
 def draft_issue(product: Product, record: Record, log: str, operators: tuple[str, ...] = ()) -> Issue:
-    """Every list and quotation in the templates is capped, which keeps the body well under `MAX_BODY`."""
+    """Every list and quotation in the templates is capped, which keeps the body under GitHub's 65,536 characters."""
     excerpt = log_excerpt(log, record.failure.cause)
     body = render(f"issue_{product}.md", record=record, excerpt=excerpt, product=PRODUCT_NAMES[product])
     address = f"https://github.com/{TRACKERS[product]}/issues/new/choose"
