@@ -1,0 +1,56 @@
+"""The shipped catalogue, judged from its files alone: what it claims is what its records hold."""
+
+from collections import Counter
+
+import pytest
+
+from trtrepro.suite.cases import find_manifests, load_case, shipped_cases
+from trtrepro.suite.evidence import read_records
+
+CASES = [load_case(path) for path in find_manifests(shipped_cases())]
+FAMILIES = ("transformer", "detection", "diffusion", "speech", "quantization", "control-flow", "dynamic-shapes")
+
+
+def failing_on_rtx(case):
+    return {record.variant for record in read_records(case.folder) if record.product == "rtx" and record.status != "ok"}
+
+
+def shown_on_rtx(case):
+    return {variant.name for variant in case.variants if "rtx" in variant.model.shows_on}
+
+
+def names(cases):
+    return [case.name for case in cases]
+
+
+def test_a_hundred_cases_each_come_from_a_public_report():
+    assert len(CASES) >= 100
+    assert names(case for case in CASES if not any(link.startswith("https://") for link in case.links)) == []
+
+
+def test_forty_five_show_a_reported_failure_that_is_not_the_users_own():
+    assert sum(bool(shown_on_rtx(case)) and "user-error" not in case.tags for case in CASES) >= 45
+
+
+def test_every_variant_said_to_show_its_failure_has_a_failing_record():
+    assert names(case for case in CASES if shown_on_rtx(case) - failing_on_rtx(case)) == []
+
+
+def test_every_case_is_tagged_and_has_a_title_of_its_own():
+    assert names(case for case in CASES if not case.tags) == []
+    assert [title for title, count in Counter(case.title for case in CASES).items() if count > 1] == []
+
+
+def test_every_model_states_its_fidelity():
+    assert names(case for case in CASES if not all(variant.model.fidelity for variant in case.variants)) == []
+
+
+def test_a_wrong_result_comes_with_inputs_and_a_tolerance():
+    runs = {case.name: case.variants[0].run for case in CASES if "wrong-result" in case.tags}
+    assert runs
+    assert [name for name, run in runs.items() if not run.inputs or run.atol is None] == []
+
+
+@pytest.mark.parametrize("family", FAMILIES)
+def test_each_family_has_several_cases(family):
+    assert sum(family in case.tags for case in CASES) >= 5
