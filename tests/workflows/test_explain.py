@@ -138,3 +138,10 @@ def test_a_log_that_cannot_be_read_is_refused(cli, tmp_path, content, message):
     done = cli("explain", "x.log")
     assert done.returncode == 2
     assert message in done.stderr
+
+
+@pytest.mark.parametrize(("rank", "cases"), [(1, ["reduce-of-scalar"]), (2, ["argmax-rank-one"]), (4, [])])
+def test_a_message_that_differs_in_its_number_is_only_related(rank, cases):
+    found = explain(f"[E] Error Code 3: API Usage Error (n_1: at least {rank} dimensions are required for input.)")
+    assert [match.case for match in found.matches] == cases
+    assert found.related

@@ -61,8 +61,36 @@ LOGS = {
         "misaligned address",
         "run",
     ),
+    "reason-under-an-invalid-node": (
+        "RuntimeError: In node 3 (parseGraph): INVALID_NODE: Invalid Node - sum\nThe axis must be known!\n",
+        "The axis must be known!",
+        "parse",
+    ),
+    "untagged": (
+        "a/If_OutputLayer: IIfConditionalOutputLayer inputs must agree.\nInvalid Node - a\n",
+        "agree",
+        "parse",
+    ),
+    "tactic-with-no-reason": (
+        "[W] [TRT] Skipping tactic 0x00 due to Myelin error:\n" + NO_IMPLEMENTATION,
+        "Could not find any implementation",
+        "build",
+    ),
+    "tactic-with-its-reason-below": (
+        "[E] Error Code: 9: Skipping tactic 0x0 due to exception [shape.cpp:f:1] \nError during shape inference of\n"
+        "y : f32[2] = move(x), name=y\nError is:\nIn op 'y(u_pw:move)', expected shape [3] but got [2]\n",
+        "expected shape [3]",
+        "build",
+    ),
+    "an-application-under-a-tensorrt-folder": (
+        REFUSED_LAYER + "demo: /home/tensorrt/demo/logging.h:3: void end(): Assertion `started' failed.\n",
+        "condition: rank == 4.",
+        "parse",
+    ),
+    "names-no-stage": ("[TensorRT] ERROR: loop_3: setRecurrence was never called\n", "never called", "build"),
     "polygraphy": (
-        "[I] Accuracy Comparison\n[E]  FAILED | Output: 'y' | Difference exceeds tolerance\n",
+        "[I] Accuracy Comparison\n[E]  FAILED | Output: 'y' | Difference exceeds tolerance\n"
+        "[E] Accuracy Summary | trt-runner vs. onnxrt-runner | Passed: 0/1 iterations\n",
         "'y'",
         "compare",
     ),
@@ -115,6 +143,46 @@ def test_a_wrapped_message_is_read_whole(width):
     assert found.cause.endswith("/a/Cast_1)")
 
 
+@pytest.mark.parametrize("width", [80, 97, 120])
+def test_a_log_cut_by_a_console_gives_the_same_signature(width):
+    log = error("Assertion !formats.empty() failed. No supported formats for " + "/block_1" * 30 + "/Cast_1")
+    log += NO_IMPLEMENTATION + CHECK_TRT
+    cut = "\n".join(line[at : at + width] for line in log.splitlines() for at in range(0, len(line), width))
+    assert diagnose(cut).signature == diagnose(log).signature
+
+
+def test_a_title_gives_way_to_the_log_and_a_quotation_to_anything():
+    title = "Error Code 2: Internal Error (Axis must) failure of TensorRT 10.5 when running a model\n\n"
+    assert diagnose(title).signature == "Axis must"
+    assert diagnose(title + error("Axis must be constant")).signature == "Axis must be constant"
+    sentence = "Then I get this error: `/pool: the window is larger than the input.` Why?\n\n"
+    assert diagnose(sentence).cause == "/pool: the window is larger than the input."
+    assert diagnose(sentence + error("Axis must be constant")).signature == "Axis must be constant"
+    assert diagnose("I get an error with `trtexec --onnx m.onnx --fp16 --verbose` today").cause == ""
+
+
+SHORTAGE = (
+    "[E] 2: [virtualMemoryBuffer.cpp::resizePhysical::1] Error Code 2: OutOfMemory (no further information)\n"
+    "[W] Requested amount of GPU memory (9 bytes) could not be allocated.\n"
+    "[W] Skipping tactic 3 due to insufficient memory on requested size of 9 detected for tactic 0x4.\n"
+)
+
+
+@pytest.mark.parametrize(
+    ("later", "signature", "fault"),
+    [
+        ("", "out of memory", "machine"),
+        (NO_IMPLEMENTATION, "out of memory", "machine"),
+        (CHECK_TRT, "CHECK(0) failed in host_instr.cpp", None),
+        (error("Axis must be constant"), "Axis must be constant", None),
+        ("Segmentation fault (core dumped)\n", "SIGSEGV", None),
+    ],
+)
+def test_one_tactics_lack_of_memory_is_to_blame_only_if_nothing_else_is(later, signature, fault):
+    found = diagnose(SHORTAGE * 3 + later)
+    assert (found.signature, found.fault) == (signature, fault)
+
+
 def test_the_log_is_preferred_to_a_sentence_that_quotes_part_of_it():
     thread = "When I build it I get `Error Code 4: Internal Error (Axis must` every time.\n"
     assert diagnose(thread).cause == "Error Code 4: Internal Error (Axis must"
@@ -144,6 +212,8 @@ def test_the_log_is_preferred_to_a_sentence_that_quotes_part_of_it():
         ("trtexec: error while loading shared libraries: libnvinfer.so.10", None, "machine"),
         ("OSError: [Errno 28] No space left on device", None, "machine"),
         ("W a/dso_loader.cc:64] libcudart.so: cannot open shared object file\n" + CHECK_TRT, None, None),
+        ("[W:onnxruntime:Default, a.cc:5 Create] Failed to create TensorrtExecutionProvider.", None, "machine"),
+        ("[TensorRT] ERROR: Device memory is insufficient to use tactic.", None, "machine"),
         ("[E] Unknown option: --workspace 1", None, "usage"),
         (error("Network has dynamic or shape inputs, but no optimization profile has been defined."), False, "usage"),
     ],
@@ -189,7 +259,13 @@ def test_a_text_with_no_failure_has_no_cause(text):
         ("**TensorRT-RTX Version**: 1.5.0.114", "rtx", "1.5.0.114"),
         (ORT + "TensorRT 8.6\n### ONNX Runtime Version or Commit ID\n\n1.19.0", "ort", "1.19.0"),
         (TORCH_TENSORRT + " - Torch-TensorRT Version (e.g. 1.0.0): 2.4.0", "torchtrt", "2.4.0"),
-        ("[TRT] [I] ONNX IR version: 0.0.7\n[TRT] [I] Producer version: 1.9.1", None, None),
+        ("[TRT] [I] ONNX IR version: 0.0.7\n[TRT] [I] Producer version: 1.9.1", "trt", None),
+        ("[TRT] [E] Cannot compile for target(s) sm75", "rtx", None),
+        ("It fails in TensorRT-RTX. I have 1.5.0.114, with CUDA 13.2.1.4", "rtx", "1.5.0.114"),
+        ("**TensorRT Version**: v8401", "trt", "8.4.1"),
+        ("ii  libnvinfer-bin                   8.6.1.6-1+cuda12.0   amd64", "trt", "8.6.1.6"),
+        (ORT + "### ONNX Runtime Version or Commit ID\n\n0a1b2c3d4e (v1.20.1)", "ort", "1.20.1"),
+        ("ValueError: no such column in 1.5.0.114", None, None),
     ],
 )
 def test_product_and_version_are_only_what_the_text_says(text, product, version):

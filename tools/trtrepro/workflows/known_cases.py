@@ -108,6 +108,17 @@ def _to_report(expect: Expect, case: Case, seen: _Sighting) -> Closeness:
     return Closeness.PATTERN
 
 
+def _differs_in_a_number(case: Case, records: Sequence[Record], seen: _Sighting) -> bool:
+    """A signature hides numbers, yet "at least 2 dimensions" is about another layer than "at least 4"."""
+    signature = seen.diagnosis.signature
+    if " N " not in signature or split_signature(signature)[1]:
+        return False
+    if not any(record.shows_reported and record.signature == signature for record in records):
+        return False
+    texts = (seen.cause, seen.errors)
+    return not any(patterns.search(expect.match, text) for expect in case.expect if expect.match for text in texts)
+
+
 def _label(case: Case, source: Expect | Record) -> str:
     names = source.variants if isinstance(source, Expect) else (source.variant,)
     return next((variant for variant in case.variants if variant.name in names), case.variants[0]).model.label
@@ -117,6 +128,8 @@ def _compare(case: Case, records: Sequence[Record], seen: _Sighting) -> tuple[tu
     """The case as a match, and how it ranks among others."""
     reports = [(_to_report(expect, case, seen), expect) for expect in case.expect if expect.status != "ok"]
     scored: list[tuple[Closeness, Expect | Record]] = [*reports, *((_to_record(r, seen), r) for r in records)]
+    if _differs_in_a_number(case, records, seen):
+        scored = [(min(closeness, Closeness.OTHER_OPERATOR), each) for closeness, each in scored]
     best, source = max(scored, key=lambda pair: pair[0], default=(Closeness.NONE, None))
     if source is None or best == Closeness.NONE:
         return None

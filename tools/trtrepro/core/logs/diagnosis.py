@@ -6,7 +6,7 @@ from types import MappingProxyType
 
 from msgspec import Struct
 
-from trtrepro.core.logs.causes import find_cause, find_crash
+from trtrepro.core.logs.causes import Rank, find_cause, find_crash
 from trtrepro.core.logs.faults import Fault, fault_of
 from trtrepro.core.logs.lines import plain_text
 from trtrepro.core.logs.messages import find_messages
@@ -38,7 +38,7 @@ def diagnose(
     messages = find_messages(log)
     product, version = origin_of(log)
     cause, crash = find_cause(messages, gpu_visible), find_crash(messages)
-    if crash and not cause:
+    if crash and (not cause or cause.rank == Rank.SURVIVED):
         signal, words = crash
         return Diagnosis(
             cause=words.quote,

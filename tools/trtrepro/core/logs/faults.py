@@ -11,6 +11,11 @@ _NO_DRIVER = (
     *("libcuda.so", "nvcuda.dll", "cuda runtime (in generateforcurrent", "not compiled with cuda enabled"),
     "cuda runtime (in catchcudaerror",
 )
+_NO_MEMORY = (
+    *("out of memory", "outofmemory", "out_of_memory", "bad_alloc", "bad allocation", "cannot allocate memory"),
+    *("memoryerror", "cudaerrormemoryallocation", "_status_alloc_failed", "failed to allocate memory"),
+    *("can't allocate memory", "user allocator error", "cuda error 2 allocating", "device memory is insufficient"),
+)
 _PHRASES: dict[Fault, tuple[str, ...]] = {
     "needs-gpu": (
         "cannot run on this gpu",
@@ -18,9 +23,8 @@ _PHRASES: dict[Fault, tuple[str, ...]] = {
         *("is not compatible with the current pytorch", "unsupported gpu architecture", "value for --gpu-architecture"),
     ),
     "machine": (
-        *("out of memory", "outofmemory", "out_of_memory", "bad_alloc", "bad allocation", "cannot allocate memory"),
-        *("memoryerror", "cudaerrormemoryallocation", "_status_alloc_failed", "failed to allocate memory"),
-        *("can't allocate memory", "user allocator error", "no space left on device", "disk quota exceeded"),
+        *_NO_MEMORY,
+        *("no space left on device", "disk quota exceeded"),
         *("cannot open shared object file", "error while loading shared libraries", "dll load failed"),
         *("unable to load library", "failed to load library", "could not load library", "loadlibrary failed"),
         *("unable to open library", "is it on your path", "undefined symbol:", "version `glibc", "no module named"),
@@ -29,8 +33,9 @@ _PHRASES: dict[Fault, tuple[str, ...]] = {
         *("cudnn_status_not_initialized", "cublas_status_not_initialized", "cudnn_status_version_mismatch"),
         *("cudnn_status_sublibrary", "(initialization error", "nvidia driver on your system is too old"),
         *("plan file is not compatible", "generated on an incompatible device", "version tag does not match"),
-        *("please install tensorrt libraries", "cuda error 2 allocating", "validatecaskklibsize"),
-        *("could not initialize cublas", "could not initialize cudnn"),
+        *("please install tensorrt libraries", "failed to create tensorrtexecutionprovider", "validatecaskklibsize"),
+        *("could not initialize cublas", "could not initialize cudnn", "failed to load shared library"),
+        *("magic tag does not match", "plan_magic_tag"),  # an engine file of another version, or none at all
     ),
     "usage": (
         *("unknown option", "unrecognized arguments", "invalid input shape spec", "model missing or format not"),
@@ -59,6 +64,10 @@ def lacks_driver(lowered: str) -> bool:
     if "(cudaerror " in lowered:  # newer releases add the reason after the place
         lowered = lowered.partition("(cudaerror ")[2]
     return any(phrase in lowered for phrase in _NO_DRIVER) or _initialization_code(lowered) in _NO_DRIVER_CODES
+
+
+def lacks_memory(lowered: str) -> bool:
+    return any(phrase in lowered for phrase in _NO_MEMORY)
 
 
 def fault_of(lowered: str, gpu_visible: bool | None) -> Fault | None:

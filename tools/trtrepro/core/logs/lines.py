@@ -1,6 +1,7 @@
 """One line of a log, without what terminals, CI systems, Markdown and loggers put around it."""
 
 import re
+from itertools import pairwise
 from typing import Literal, NamedTuple
 
 Level = Literal["error", "warning", "chatter"]
@@ -42,6 +43,8 @@ _TYPOGRAPHY = str.maketrans(
 )
 _DIGITS = re.compile("[0-9]+")
 _MESSAGE_START = re.compile(r"(?<![^ \t])[(\[]|[Ee]rror|ERROR|Assert|In node|\.c")
+_USUAL_WIDTHS = (80, 120)
+_FRESH_LINE = r"$|```|&&&&|\[[0-9]{2}/[0-9]{2}/[0-9]{4}-|[0-9]{4}-[0-9]{2}-[0-9]{2}[ T]"
 _TRAILER = re.compile(r"(?:`{1,3}|\*\*|</code>|</pre>|<br>)$")
 
 
@@ -62,12 +65,27 @@ class Line(NamedTuple):
         return self.start + len(self.text)
 
 
+def _console_width(log: str) -> int | None:
+    """The column at which a console cut every long line, in the middle of a word if need be."""
+    lines = log[:_SAMPLE].split("\n")
+    width = max(map(len, lines))
+    if not 60 <= width <= 240:
+        return None
+    full = [(line, after) for line, after in pairwise(lines) if len(line) == width and not re.match(_FRESH_LINE, after)]
+    # A wrap between words also fills some lines, but leaves more just short of the column.
+    nearly = sum(width - 10 <= len(line) < width for line in lines)
+    distinct = len({_DIGITS.sub("0", line) for line, _ in full})
+    return width if distinct >= (2 if width in _USUAL_WIDTHS else 3) and len(full) > 2 * nearly else None
+
+
 def plain_text(log: str) -> str:
-    """The log without colour codes and carriage returns. Causes are quoted from this."""
+    """The log without colour codes, carriage returns and a console's line breaks. Causes are quoted from this."""
     log = log.removeprefix("\ufeff")
     if "\r" in log:
         log = log.replace("\r\r\n", "\n").replace("\r\n", "\n").replace("\r", "\n")
-    return _COLOUR.sub("", log) if "\x1b" in log or "[0m" in log or "[m" in log else log
+    log = _COLOUR.sub("", log) if "\x1b" in log or "[0m" in log or "[m" in log else log
+    width = _console_width(log)
+    return re.sub(rf"(?m)^(.{{{width}}})\n(?!{_FRESH_LINE})", r"\1", log) if width else log
 
 
 def straightened(text: str) -> str:

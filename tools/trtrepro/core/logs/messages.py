@@ -15,6 +15,7 @@ _KEYWORDS = (
     *(b"in node", b"while parsing", b"no importer", b"could not", b"cannot", b"support", b"unknown option"),
     *(b"segmentation", b"segfault", b"abort", b"killed", b"illegal", b"sigsegv", b"sigabrt", b"core dumped"),
     *(b"(): ", b"corrupt", b"c0000005", b"1073741819", b"3221225477", b"no space", b"skipping tactic", b" logging.cc"),
+    *(b"invalid node", b"layer ", b"layer* ", b"exceeds", b"non-zero status", b"access violation"),
 )
 SOURCE_FILE = r"[\w.+-]{1,80}\.(?:cpp|cc|cu|cuh|c|hpp|h)\b"
 # How the messages of compilers, C runtimes and Python begin. These need no tag to be believed.
@@ -33,8 +34,10 @@ OPENING = re.compile(
 # Written straight to the file descriptor, so they may land in the middle of a buffered line.
 _UNLOGGED = re.compile(rf"(?<![\w.+-]){SOURCE_FILE}:[0-9]+: (?:D?CHECK\w*\(|.{{0,2000}}?Assertion [`'\u2018]?.)")
 _NEW_TOPIC = re.compile(r"```|~~~|#|&&&&|File \"|Abort|Segmentation|Killed|\w+\(\): |double free|\S*[$#>] |\w+: \"")
-_UNFINISHED = re.compile(r"(?:[,:(=]|&&|\|\||\b(?:the|an?|to|of|for|in|at|with|and|or|exception|Error|node))$")
+_UNFINISHED = re.compile(r"(?:[,:(=]|&&|\|\||(?<![\w:])(?:the|an?|to|of|for|in|at|with|and|or|exception|Error|node))$")
 _PLACE_LINE = re.compile(rf"In \w+ at |(?:\S{{0,200}}[/\\])?{SOURCE_FILE}:[0-9]+$")
+_NAMES_A_NODE = re.compile(r"Invalid Node - \S*$")
+_TACTIC_AND_PLACE = re.compile(r"due to exception \[[^]]*\](?:$| Error during shape inference of(?!.*In op '))")
 _ONLY_A_PLACE = re.compile(r"(?:Error\[[0-9]+\]: ?|[0-9]+: ?)?(?:\[[^]]*\]|I\w+::\w+:)?")
 
 
@@ -79,6 +82,10 @@ def _continues(text: str, last: Line, line: Line, width: int | None) -> bool:
         return False
     if is_parser_heading(text):
         return line.text.endswith("] false")  # which says nothing without its heading
+    if _NAMES_A_NODE.search(text[-300:]):
+        return False
+    if "Skipping tactic" in text and _TACTIC_AND_PLACE.search(text):
+        return True
     if OPENING.match(line.text) or _is_unlogged(line.text):
         return _is_cut_short(text) and not text.endswith("std::exception")
     if "Error Code" in text and (text.count("(") > text.count(")") or _is_cut_short(text)):
@@ -93,6 +100,20 @@ def _continues(text: str, last: Line, line: Line, width: int | None) -> bool:
 def is_parser_heading(text: str) -> bool:
     """The ONNX parser names its function on one line, and gives its reason on the next with no tag."""
     return text.endswith(":") and "In function " in text
+
+
+def _reason_follows(text: str, log: str, after: int, layout: Layout) -> Line | None:
+    """The untagged line on which the parser says why a node is invalid, or what its heading is about."""
+    heading = is_parser_heading(text)
+    if after >= len(log) or not (heading or _NAMES_A_NODE.search(text[-300:])):
+        return None
+    line = line_at(log, after, layout)
+    if heading and line.text.startswith("["):
+        return line._replace(prefix="[E]", level="error")
+    if heading or line.level is not None:
+        return line
+    is_reason = " " in line.text and "```" not in line.prefix and not _NEW_TOPIC.match(line.text)
+    return line._replace(prefix="[E]", level="error") if is_reason else None
 
 
 def _is_unlogged(text: str) -> bool:
@@ -132,11 +153,8 @@ def find_messages(log: str) -> list[Message]:
         line: Line | None = line_at(log, start, layout)
         if line and line.level == "chatter":
             line = _unbury(line)
-        if line and start < len(log):
+        while line and line.level != "chatter" and start < len(log):
             message, done = _message(log, line, layout)
-            if messages and is_parser_heading(messages[-1].text) and message.text.startswith("["):
-                message = message._replace(prefix="[E]", level="error")
             messages.append(message)
-            if is_parser_heading(message.text):
-                pending.append(done)
+            line = _reason_follows(message.text, log, done, layout)
     return messages

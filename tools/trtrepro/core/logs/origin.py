@@ -9,29 +9,37 @@ _HEAD, _TAIL = 200_000, 50_000
 _PRINTED: dict[Product, tuple[str, ...]] = {
     "torchtrt": ("torch_tensorrt", "[torch-tensorrt", "trtorch", "[error thrown at "),
     "ort": ("[e:onnxruntime", "[onnxruntimeerror]", "tensorrt_execution_provider"),
-    "rtx": ("tensorrt_rtx", "in jit build"),
+    "rtx": ("tensorrt_rtx", "in jit build", "cannot compile for target(s)", "for turing (sm75)"),
 }
 _NAMED: dict[Product, tuple[str, ...]] = {
     "torchtrt": ("torch-tensorrt",),
     "ort": ("# onnx runtime version", "onnx runtime installed from", "tensorrtexecutionprovider"),
-    "rtx": ("tensorrt-rtx", "tensorrt rtx", "tensorrt for rtx", "trt-rtx"),
+    "rtx": ("tensorrt-rtx", "tensorrt rtx", "tensorrt for rtx", "trt-rtx", "has no runners that implement it"),
     "trt": ("trtexec", "libnvinfer", "nvinfer.dll", "[tensorrt]", "import tensorrt", "polygraphy", "/tensorrt/"),
     "torch": ("/aten/src/", "\\aten\\src\\", "torch.acceleratorerror", "torch_use_cuda_dsa"),
 }
 _NUMBER = r"v?([0-9]{1,2}(?:\.[0-9]{1,3}){1,3})(?![0-9]|\.[0-9])"
-_GAP = r"(?:[ _-]version)?(?: or commit id)?(?: \(e\.g\.[^)\n]{0,30}\))?[\s*_:=|`>-]{0,12}(?:is )?"
+_GAP = (
+    r"(?:[ _-]version)?(?: or commit id)?(?: \(e\.g\.[^)\n]{0,30}\))?"
+    r"[\s*_:=|`>(-]{0,12} {0,50}(?:is |[0-9a-f]{7,40} \()?"
+)
+_TENSORRT = r"(?:(?:nvidia-)?tensorrt|trt|libnvinfer(?:-bin|-dev)?)(?:[_-]cu1[0-9])?"
 _VERSIONS: dict[Product, re.Pattern[str]] = {
     "torchtrt": re.compile(rf"torch[_-]tensorrt{_GAP}{_NUMBER}"),
     "ort": re.compile(rf"onnx ?runtime(?:[_-]gpu)?{_GAP}{_NUMBER}"),
     "rtx": re.compile(
         rf"(?<![a-z_-])(?:tensorrt|trt)(?:[ _-](?:for )?rtx)?(?:[_-]cu1[0-9])?{_GAP}(?=v?[1-3]\.){_NUMBER}"
     ),
-    "trt": re.compile(rf"(?<![a-z_-])(?:tensorrt|trt)(?:[_-]cu1[0-9])?{_GAP}(?!v?(?:[0-4]|2[0-9])\.){_NUMBER}"),
+    "trt": re.compile(rf"(?<![a-z_-]){_TENSORRT}{_GAP}(?!v?(?:[0-4]|2[0-9])\.){_NUMBER}"),
     "torch": re.compile(rf"torch{_GAP}{_NUMBER}"),
 }
-_BANNER = re.compile(r"\[tensorrt(?:-rtx)? v([0-9]{4,6})\](?: \[b([0-9]{1,4})\])?")
-# TensorRT-RTX shares TensorRT's logger and most of its messages, but was first released in 2025.
-_BEFORE_RTX = re.compile(r"/20(?:1[0-9]|2[0-4])-[0-9:]{8}\] \[")
+_BANNER = re.compile(r"tensorrt(?:-rtx)?(?: version[*: ]{1,6}| )v([0-9]{4,6})\b(?:\] \[b([0-9]{1,4})\])?")
+_RTX_RELEASE = re.compile(r"(?<![\w.])1\.[0-9]{1,2}\.[0-9]\.[0-9]{2,3}(?![\w.]*\w)")
+# TensorRT-RTX shares these with TensorRT, which is the likelier when nothing points to the other.
+_SHARED = re.compile(
+    r"tensorrt|\btrt\b|nvinfer|myelin|modelimporter|onnx2trt|rtsafe|unnamed layer|foreignnode|\bi[a-z]+layer\b"
+    r"|error code:? [0-9]+: |in node -?[0-9]+ "
+)
 
 
 def _banner_version(digits: str, build: str | None) -> str:
@@ -50,7 +58,8 @@ def _version(product: Product, lowered: str) -> str | None:
     first = _banner_version(banner[1], banner[2]) if banner else None
     first = first or (labelled[1] if labelled and labelled[1] in stated else next(iter(stated), None))
     if first is None:
-        return None
+        named = product == "rtx" and any(map(lowered.__contains__, _PRINTED["rtx"] + _NAMED["rtx"]))
+        return found[0] if named and (found := _RTX_RELEASE.search(lowered)) else None
     return str(max((first, *(other for other in stated if other.startswith(first + "."))), key=len))
 
 
@@ -67,4 +76,4 @@ def origin_of(log: str) -> tuple[Product | None, str | None]:
     for name in (*candidates, *named):
         if version := _version(name, lowered):
             return name, version
-    return next(iter(named), "trt" if _BEFORE_RTX.search(lowered) else None), None
+    return next(iter(named), "trt" if _SHARED.search(lowered) else None), None

@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 
+from trtrepro.core.logs.causes import is_hearsay
 from trtrepro.core.logs.messages import Message
 from trtrepro.core.words import Stage
 
@@ -10,6 +11,7 @@ _Marks = tuple[tuple[Stage, tuple[str, ...]], ...]
 # Words that only a failure of that stage holds.
 _FAILURES: _Marks = (
     ("compare", ("difference exceeds tolerance", "mismatched outputs", "not equal to tolerance", "are not close")),
+    ("build", ("ep failed to create engine", "ep could not build")),  # ONNX Runtime may build in its first run
     (
         "run",
         (
@@ -25,9 +27,16 @@ _FAILURES: _Marks = (
                 "input feed",
             ),
             *("unexpected input data type", "invalid rank for input", "execute_engine", "execute_async"),
+            *("failed_execution", "core/runtime/"),
         ),
     ),
-    ("build", ("ibuilder::", "buildserializednetwork", "skipping tactic", "build_serialized_network")),
+    (
+        "build",
+        (
+            *("ibuilder::", "buildserializednetwork", "skipping tactic", "build_serialized_network", "myelinbuilder"),
+            *("::computecosts", "network validation failed", "conversionctx.cpp", "core/partitioning/"),
+        ),
+    ),
     (
         "parse",
         (
@@ -43,7 +52,10 @@ _FAILURES: _Marks = (
             *("inetworkdefinition::", "network.cpp::add", "could not parse", "load model from", "plugin not found"),
             *("_construct_trt_network_def", "unsupported_node", "invalid_graph", "could not find plugin"),
             *("conversion/converters", "dynamo/conversion/impl", "conversion/conversion.cpp", "invalid node"),
-            *("shapeinferenceerror", "invalid model", "is not a registered"),
+            *("shapeinferenceerror", "invalid model", "is not a registered", "itensor::getdimensions"),
+            *("has no shape specified", "is not supported in tensorrt", "core/conversion/"),
+            *("unsupported onnx data type", "cannot find plugin", "this version of tensorrt"),
+            "dimensions are required for input",
         ),
     ),
     (
@@ -57,12 +69,14 @@ _FAILURES: _Marks = (
                 "model missing",
                 "failed to load library",
             ),
+            *("please install tensorrt", "failed to create tensorrtexecutionprovider", "loadlibrary failed"),
         ),
     ),
 )
 # Words that a stage prints, whether or not it goes well.
 _PROGRESS: _Marks = (
     ("compare", ("accuracy comparison",)),
+    ("parse", ("adding layer", "converting node", "converted node", "itensor type:")),  # Torch-TensorRT's converters
     ("run", ("starting inference", "engine built in", "loaded engine size", "finished engine building", "enqueue")),
     (
         "build",
@@ -73,7 +87,7 @@ _PROGRESS: _Marks = (
             *("engine could not be", "::validate", "network validation", "builder.cpp", "optimization profile"),
             *("exception during initialization", "could not find an implementation", "in jit build", "original: "),
             *("torch_tensorrt.compile", "after dead-layer", "applying generic", "supported formats", "calibrat"),
-            *("/builder/", "\\builder\\", "conversion context", "compile_graph", "compile_module"),
+            *("/builder/", "\\builder\\", "conversion context", "compile_graph", "compile_module", "completed parsing"),
         ),
     ),
     (
@@ -81,10 +95,16 @@ _PROGRESS: _Marks = (
         (
             *("start parsing", "parsing node", "input filename:", "onnx ir version", "opset version", "doc string:"),
             *("importing initializer", "registering tensor", "registering layer", "onnx2trt_utils", "is_weights"),
-            *("itensor::getdimensions", "modelimporter", "onnx model"),
+            *("modelimporter", "onnx model"),
         ),
     ),
-    ("prepare", ("cuda initialization failure", "=== model options", "=== device information", "cannot open shared")),
+    (
+        "prepare",
+        (
+            *("cuda initialization failure", "=== model options", "=== device information", "cannot open shared"),
+            "loading standard plugins",
+        ),
+    ),
 )
 _NEIGHBOURS = 8
 _LOOK_BACK = 20_000
@@ -105,11 +125,12 @@ def stage_of(log: str, messages: Sequence[Message], cause: Message) -> Stage | N
     """What the cause says, else the errors that follow it, else the progress before it."""
     if cause.text.startswith("[") and cause.text[1:3].rstrip("]").isdigit():
         return "parse"
-    later = [message.text for message in messages if message.start > cause.start][:_NEIGHBOURS]
+    later = [m.text for m in messages if m.start > cause.start and not is_hearsay(m)][:_NEIGHBOURS]
     for marks, texts in ((_FAILURES, [cause.text, *later]), (_PROGRESS, [cause.text])):
         if stage := next(filter(None, (_marked(text, marks) for text in texts)), None):
             return stage
     if "thread: [" in cause.text:  # Torch-TensorRT runs the model while it compiles it
         return "build" if "conversion context" in log[cause.start :].lower() else last_stage(log, cause.start) or "run"
-    stage = _marked(" ".join(later), _PROGRESS) or last_stage(log, cause.start)
-    return stage or ("build" if "Error Code" in cause.text else None)
+    stage = _marked(" ".join(later), _PROGRESS) or last_stage(log, log.rfind("\n", 0, cause.start) + 1)
+    # The parser and the runtime name themselves in their errors, so one that names neither is the builder's.
+    return stage or ("build" if "Error Code" in cause.text or cause.level == "error" else None)

@@ -43,7 +43,8 @@ def pattern_for(diagnosis: Diagnosis) -> str:
     """The words that the cause and its signature share, which leaves out names, sizes and line numbers."""
     words, operator = split_signature(diagnosis.signature)
     if words == UNSUPPORTED_OPERATOR and operator and operator.isalnum():
-        return rf"(?:for op:|find plugin:?|check) ?{operator}\b|{operator} \(importFallback"  # each parser's wording
+        # Each parser words this in its own way.
+        return rf"(?:for op:|Op type|find plugin:?|check) ?{operator}\b|{operator} \(importFallback"
     cause = " ".join(straightened(diagnosis.cause).split())
     pieces = {piece.strip() for part in _PLACEHOLDER.split(diagnosis.signature) for piece in part.split(" failed")}
     spans: list[tuple[int, int]] = []

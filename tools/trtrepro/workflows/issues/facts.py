@@ -44,7 +44,9 @@ def find_title(text: str) -> str | None:
     title = re.sub(r"(?i)^title:", "", line.strip("#*> \t")).strip("* \t")
     if _TEMPLATE_HEADING.fullmatch(title.rstrip(":")) or OPENING.match(title) or not 10 <= len(title) <= 200:
         return None
-    return None if re.match(r"```|\[[0-9]|\[\w{1,3}\]|https?:|&&&&|\$|trtexec -|.*Version\W*:", title) else title
+    return (
+        None if re.match(r"```|\[[0-9]|\[\w{1,3}\]|https?:|&&&&|\$|.* --onnx|trtexec -|.*Version\W*:", title) else title
+    )
 
 
 def find_gpu(text: str) -> str | None:
