@@ -11,6 +11,7 @@ from msgspec.structs import replace
 
 from support.jobs import PRETEND_GPU, fake_module, fake_trtexec, installed, onnx_model
 from trtrepro.core.job import Job, Model, Target, Tensor, Toolchain
+from trtrepro.core.manifest import Limits
 from trtrepro.core.observation import Outcome, same_outcome
 from trtrepro.runner.observe import observe
 from trtrepro.workflows.bundle import script
@@ -137,3 +138,9 @@ def test_the_trtexec_script_fails_where_the_tool_says_passed_after_a_failed_infe
     argv = [sys.executable, tmp_path / "bundle/repro.py", toolchain.executable]
     done = subprocess.run(argv, env=os.environ | toolchain.environment, capture_output=True, text=True, check=False)
     assert (done.returncode, "&&&& PASSED" in done.stdout) == (1, True)
+
+
+def test_the_script_of_a_hang_names_the_limit_and_promises_no_exit_status(tmp_path):
+    job = replace(job_of(tmp_path, "trt", (8, 6), "trtexec", "onnx"), limits=Limits(seconds=90))
+    opening = script.script_for(job, Outcome(stage="build", status="timeout"), Data({}, {})).split('"""')[1]
+    assert ("after 90 s" in opening, "exit status" in opening) == (True, False)
