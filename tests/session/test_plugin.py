@@ -70,6 +70,14 @@ def test_k_does_not_match_the_folders_above_the_cases(cli, tmp_path):
     assert "1 passed, 1 deselected" in cli("run", "--cases", "bert-project/bert-cases", "-k", "bert").stdout
 
 
+@pytest.mark.parametrize("workers", ["0", "2"])
+def test_run_with_a_path_runs_only_that_path(cli, tmp_path, workers):
+    for name in ("first", "second"):
+        write_case(tmp_path / "cases", name)
+    done = cli("run", "cases/first", "-n", workers, "-k", "first or nonzero", "--results", "r.jsonl")
+    assert (done.returncode, [line["case"] for line in json_lines(tmp_path / "r.jsonl")]) == (0, ["first"])
+
+
 def test_a_run_that_observed_nothing_fails(tmp_path):
     write_case(tmp_path, "gpu", NEEDS_GPU)
     done = run_pytest(tmp_path)
@@ -134,6 +142,7 @@ def test_collecting_and_linting_run_no_code_of_a_case(cli, tmp_path):
         (["--cases", "nowhere"], "no such folder"),
         (["--shard", "3/2"], "not I/N"),
         (["--results", "ours/model.onnxtxt"], "is not a results file"),
+        (["--results", "ours/model.onnxtxt/r.jsonl"], "is a file, not a folder"),
     ],
 )
 def test_bad_options_are_usage_errors(cli, tmp_path, arguments, message):

@@ -33,6 +33,7 @@ def files(tmp_path):
         ("", ["a.onnxtxt", "b.onnxtxt"], 3, "neither results file has it\n    b"),
         ("", ["--target", "sm86", "--target", "sm75"], 3, "(sm75)"),
         ("", ["--driver", "python", "--driver", "trtexec"], 3, "(trtexec)"),
+        ("", ["--to", "gone.jsonl"], 2, "gone.jsonl: no such results file"),
         (line("b", "rtx-1.7")[:50], [], 3, "cut off, so cells are missing"),
         (LOST_HOST, ["a.onnxtxt"], 3, "ssh could not log in"),
         (line("a", "rtx-1.7", status="crash"), [], 1, "No"),

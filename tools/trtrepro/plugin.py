@@ -21,6 +21,7 @@ _OPTIONS: dict[str, dict[str, Any]] = {
     "shard": {"metavar": "I/N", "help": "run only the I-th of N parts of the cells"},
     "repeat": {"type": int, "metavar": "N", "help": "observe each cell N times; a difference is flaky"},
     "strict-matrix": {"action": "store_true", "help": "also fail on untriaged and unavailable cells"},
+    "shipped-cases": {"action": "store_true", "help": "with no path and no --cases, run the shipped cases"},
 }
 
 

@@ -6,18 +6,13 @@ CONTEXT = {"allow_extra_args": True, "ignore_unknown_options": True}
 def command(context: typer.Context) -> None:
     """Run cases with pytest, from any folder.
 
-    Runs the shipped cases unless --cases DIR is given. Takes pytest's options, such as -k WORD and -n auto, and
-    --toolchain T, --target S, --driver D, --results FILE, --resume, --shard I/N, --repeat N and --strict-matrix.
+    Runs the shipped cases unless a path or --cases DIR is given. Takes pytest's options, such as -k WORD and -n auto,
+    and --toolchain T, --target S, --driver D, --results FILE, --resume, --shard I/N, --repeat N and --strict-matrix.
     """
     import os
 
     import pytest
 
-    from trtrepro.suite.cases import shipped_cases
-
-    arguments = list(context.args)
-    if not any(word.partition("=")[0] in ("--cases", "--trtrepro-cases") for word in arguments):
-        arguments.append(f"--cases={shipped_cases()}")
     # Neither this folder's pytest settings nor its conftest.py have a say, and nothing is written beside the cases.
     isolated = ["-c", os.devnull, "--rootdir", os.getcwd(), "--noconftest", "-p", "no:cacheprovider", "--assert=plain"]
-    raise typer.Exit(pytest.main([*isolated, "-p", "trtrepro.plugin", *arguments]))
+    raise typer.Exit(pytest.main([*isolated, "-p", "trtrepro.plugin", "--trtrepro-shipped-cases", *context.args]))

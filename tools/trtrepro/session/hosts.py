@@ -9,20 +9,16 @@ from typing import NamedTuple
 
 import execnet
 
-from trtrepro.suite.cases import shipped_cases
-
 # A host that loses power closes no connection, so ssh must ask after it. It gives up at the third silence.
 _SSH_OPTIONS = ("-oServerAliveInterval=15", "-oConnectTimeout=30")
 _SURVEY = """
-import os, xdist
-from trtrepro.suite.cases import shipped_cases
-channel.send((os.path.isdir(channel.receive()), str(shipped_cases()), os.devnull))
+import os, xdist, trtrepro.plugin
+channel.send((os.path.isdir(channel.receive()), os.devnull))
 """
 
 
 class Survey(NamedTuple):
     has_our_folder: bool
-    shipped_cases: str
     devnull: str
 
 
@@ -75,7 +71,7 @@ def pass_arguments(spec: execnet.XSpec, arguments: Sequence[str], found: Survey 
     """Through the environment, because xdist refuses any argument that is also a path on this machine."""
     theirs = {os.getcwd(): os.curdir}
     if found:
-        theirs |= {os.devnull: found.devnull, f"--cases={shipped_cases()}": f"--cases={found.shipped_cases}"}
+        theirs[os.devnull] = found.devnull
         if not execnet.XSpec(str(spec)).chdir:
             spec.chdir = os.getcwd() if found.has_our_folder else os.curdir
     ours = shlex.join(theirs.get(word, word) for word in arguments)

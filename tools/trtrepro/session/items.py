@@ -7,7 +7,7 @@ import pytest
 from msgspec.structs import replace
 
 from trtrepro.core.matrix import Cell
-from trtrepro.core.result import Plan, Result
+from trtrepro.core.result import Plan, Result, no_cell_result
 from trtrepro.reports.messages import failure_message
 from trtrepro.session.options import options_of
 from trtrepro.suite.cells import run_cell
@@ -18,21 +18,6 @@ from trtrepro.suite.selection import NO_TOOLCHAIN
 RESULT_ATTRIBUTE = "trtrepro_result"
 _JUNIT_PROPERTIES = ("case", "variant", "toolchain", "target", "driver", "stage", "status", "signature", "verdict")
 _JUNIT_PROPERTIES_IF_SET = ("model_sha256", "label", "reason", "log")
-
-
-def no_cell_result(name: str, reason: str, host: str = "") -> Result:
-    """For a fault that comes before there are cells, so that a results file does not pass over it."""
-    return Result(
-        case=name,
-        variant="",
-        toolchain="",
-        target="",
-        driver="",
-        verdict="blocked",
-        fails=True,
-        reason=reason,
-        host=host,
-    )
 
 
 class CaseItem(pytest.Item):

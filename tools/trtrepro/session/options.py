@@ -9,6 +9,7 @@ import pytest
 
 from trtrepro.core.errors import InputError
 from trtrepro.core.matrix import Selection
+from trtrepro.suite.cases import shipped_cases
 from trtrepro.suite.selection import select
 
 _KEY = pytest.StashKey["Options"]()
@@ -31,6 +32,8 @@ class Options:
             return Path(os.path.abspath(config.invocation_params.dir / os.path.expanduser(text)))
 
         self.cases = [path(text) for text in given.trtrepro_cases or ()]
+        if given.trtrepro_shipped_cases and not self.cases and config.args_source != pytest.Config.ArgsSource.ARGS:
+            self.cases = [shipped_cases()]
         self.results = path(given.trtrepro_results) if given.trtrepro_results else None
         self.resume: bool = given.trtrepro_resume
         self.shard = _shard(given.trtrepro_shard)

@@ -8,12 +8,12 @@ import msgspec
 import pytest
 from msgspec.structs import replace
 
-from trtrepro.core.result import Result
+from trtrepro.core.result import Result, no_cell_result
 from trtrepro.reports.messages import one_line
 from trtrepro.reports.terminal import summary_lines
 from trtrepro.session.collection import EMPTY_SHARD, output_of
 from trtrepro.session.fleet import Fleet
-from trtrepro.session.items import RESULT_ATTRIBUTE, no_cell_result
+from trtrepro.session.items import RESULT_ATTRIBUTE
 from trtrepro.session.ledger import Ledger
 from trtrepro.session.options import options_of
 from trtrepro.session.resume import earlier_results, hand_over

@@ -60,6 +60,8 @@ def refuse_to_replace(path: Path, inputs: Sequence[Path] = ()) -> None:
     """A slip such as `--results model.onnx` must not cost the user a file."""
     if path.is_dir():
         raise InputError(f"{path}: is a folder; name a file for the results")
+    if blocker := next((parent for parent in path.parents if parent.is_file()), None):
+        raise InputError(f"{path}: {blocker} is a file, not a folder")
     if path.is_file():
         if any(map(path.samefile, inputs)):
             raise InputError(f"{path}: this command also reads that file, so it is left alone; name another")

@@ -75,8 +75,10 @@ def read_side(text: str) -> Recorded | None:
     file, _, prefix = text.rpartition("@")
     if file and not Path(text).exists():
         return _read_side(Path(file), prefix)
-    if Path(text).is_file() or re.search(r"[\\/]|\.jsonl?$", text):
+    if Path(text).is_file():
         return _read_side(Path(text), "")
+    if re.search(r"[\\/]|\.jsonl?$", text):
+        raise InputError(f"{text}: no such results file; for a folder or image, `trtrepro toolchains add` gives an id")
     split_id(text)  # a slip in one side's name is reported before the other is installed
     return None
 
