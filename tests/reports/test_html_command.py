@@ -31,6 +31,8 @@ def test_different_models_of_one_file_name_get_a_row_each(tmp_path):
     write_results(tmp_path / "2", [result("model", model_sha256="b" * 64), result("case", title="T", model_sha256="d")])
     names = {each.case for each in merge([tmp_path / "1", tmp_path / "2"]).results}
     assert names == {"model aaaaaaaa", "model bbbbbbbb", "case"}
+    (tmp_path / "both").write_bytes((tmp_path / "1").read_bytes() + (tmp_path / "2").read_bytes())
+    assert sorted(each.case for each in merge([tmp_path / "both"]).results) == sorted(names)
 
 
 def test_no_results_at_all_is_inconclusive(cli, tmp_path):

@@ -36,20 +36,29 @@ def read_results(path: Path) -> list[Result]:
 
 
 def parse_results(text: str, path: Path) -> list[Result]:
-    """A last line that a killed run left unfinished is passed over. A cell's later line replaces its earlier one."""
+    return latest(parse_lines(text, path))
+
+
+def parse_lines(text: str, path: Path) -> list[Result]:
+    """A last line that a killed run left unfinished is passed over."""
     lines = text.split("\n")
     if is_cut_off(lines[-1]):
         progress.say(f"{path}: line {len(lines)} is cut off and was left out")
         lines.pop()
-    results = {}
+    results = []
     for number, line in enumerate(lines, 1):
         if line.strip():
             with at(f"{path}: line {number} is not a result"):
                 result = decode_json(line, Result, FORMAT)
                 if result.status and not result.stage:
                     raise InputError("it has a `status` but no `stage`")
-            results[result.key, result.host] = result
-    return list(results.values())
+            results.append(result)
+    return results
+
+
+def latest(results: Iterable[Result]) -> list[Result]:
+    """Within one file, a cell's later line replaces its earlier one."""
+    return list({(result.key, result.host): result for result in results}.values())
 
 
 def write_results(path: Path, results: Iterable[Result]) -> None:

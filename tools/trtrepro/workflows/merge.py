@@ -2,6 +2,7 @@
 
 from collections import defaultdict
 from collections.abc import Iterable, Sequence
+from itertools import chain
 from pathlib import Path
 
 import msgspec
@@ -12,7 +13,7 @@ from trtrepro.core.errors import InputError
 from trtrepro.core.formats import decode_json
 from trtrepro.core.manifest_rules import at
 from trtrepro.core.result import FORMAT, Result
-from trtrepro.suite.results import MAX_RESULTS_BYTES, holes, parse_results
+from trtrepro.suite.results import MAX_RESULTS_BYTES, holes, latest, parse_lines
 from trtrepro.system.files import read_text
 from trtrepro.workflows.gate.run import Policy, run_gate
 from trtrepro.workflows.gate.sides import Recorded, cells_of, pair_up
@@ -48,33 +49,36 @@ def _once_each(results: Iterable[Result]) -> list[Result]:
     return [r for r in kept if r.status or not r.plan or (r.key, r.plan.id) not in observed]
 
 
-def _told_apart(results: list[Result]) -> list[Result]:
+def _told_apart(files: list[list[Result]]) -> list[list[Result]]:
     """`try` names a model after its file, and exporters call every file `model.onnx`. Only a case has a title."""
     hashes = defaultdict(set)
-    for result in results:
+    for result in chain(*files):
         if result.model_sha256 and not result.title:
             hashes[result.case].add(result.model_sha256)
-    return [
-        replace(r, case=f"{r.case} {r.model_sha256[:8]}") if r.model_sha256 and len(hashes[r.case]) > 1 else r
-        for r in results
-    ]
+
+    def named(result: Result) -> Result:
+        case, sha256 = result.case, result.model_sha256
+        return replace(result, case=f"{case} {sha256[:8]}") if sha256 and len(hashes[case]) > 1 else result
+
+    return [list(map(named, results)) for results in files]
 
 
 def merge(paths: Sequence[Path]) -> Merged:
     """One of the files may hold the output of `gate --json`."""
-    results: list[Result] = []
+    files = []
     gate = None
     for path in paths:
         text = read_text(path, MAX_RESULTS_BYTES)
         if not _is_gate(text):
-            results += parse_results(text, path)
+            files.append(parse_lines(text, path))
             continue
         if gate:
             raise InputError(f"{path}: is a second gate's answer; make one report for each gate")
         with at(f"{path}: is not the output of `gate --json`"):
             gate = decode_json(text, Gate, FORMAT)
-        results += _listed_cells(gate)
-    return Merged(_once_each(results if gate else _told_apart(results)), holes(results), gate)
+        files.append(_listed_cells(gate))
+    results = [result for lines in (files if gate else _told_apart(files)) for result in latest(lines)]
+    return Merged(_once_each(results), holes(results), gate)
 
 
 def _side(option: str, prefix: str, results: Sequence[Result], missing: Sequence[str]) -> Recorded:
@@ -89,9 +93,7 @@ def _side(option: str, prefix: str, results: Sequence[Result], missing: Sequence
 def with_gate(merged: Merged, before: str, after: str) -> Merged:
     """Compares two toolchains within the results. Nothing is built."""
     if merged.gate:
-        raise InputError(
-            "one of the files is already a gate's answer; leave out that file, or --from and --to"
-        )
+        raise InputError("one of the files is already a gate's answer; leave out that file, or --from and --to")
     old = _side("--from", before, merged.results, merged.holes)
     new = _side("--to", after, merged.results, ())
     gate, _ = run_gate((old, new), pair_up(old.results, new.results), Policy())
