@@ -87,12 +87,19 @@ TABLE = {
     "nor another driver": (bug(drivers=["trtexec"]), [], BUILT, "passed", False),
     "a changed model makes evidence stale": ("", [saw(BUILT, model="old")], BUG, "untriaged", False),
     "so do changed flags": ("", [saw(BUG, settings="old")], BUG, "untriaged", False),
-    "a stand-in is never fixed": (STAND_IN + bug(), [], BUILT, "passed", False),
-    "a stand-in is never changed": (STAND_IN + bug(), [], OTHER, "untriaged", False),
+    "a stand-in is never fixed": (STAND_IN + bug("1.6"), [], BUILT, "passed", False),
+    "a stand-in is never changed": (STAND_IN + bug("1.6"), [], OTHER, "untriaged", False),
     "a stand-in can reproduce": (STAND_IN + bug(), [], BUG, "reproduced", False),
-    "unless said to show it": (STAND_IN + 'shows_on = ["rtx"]\n' + bug(), [], BUILT, "fixed", True),
-    "on this product": (STAND_IN + 'shows_on = ["trt"]\n' + bug(), [], BUILT, "passed", False),
-    "or seen to": (STAND_IN + bug(), [saw(BUG, "rtx-1.4", target="sm75", shows_reported=True)], OTHER, "changed", True),
+    "unless said to show it": (STAND_IN + 'shows_on = ["rtx"]\n' + bug("1.6"), [], BUILT, "fixed", True),
+    "on a stated version": (STAND_IN + 'shows_on = ["rtx"]\n' + bug(), [saw(BUG, "rtx-1.5")], BUILT, "fixed", False),
+    "on this product": (STAND_IN + 'shows_on = ["trt"]\n' + bug("1.6"), [], BUILT, "passed", False),
+    "or seen to": (
+        STAND_IN + bug("1.6"),
+        [saw(BUG, "rtx-1.4", target="sm75", shows_reported=True)],
+        OTHER,
+        "changed",
+        True,
+    ),
 }
 
 

@@ -152,8 +152,10 @@ def gather(variant: Variant, records: Sequence[Record], where: Setting) -> Evide
     binding = not model.is_substitute or where.product in model.shows_on or any(r.shows_reported for r in of_product)
     reports = [expect for expect in variant.expect if _applies(expect, where)]
     observed = tuple(Claim(record) for record in keyed if record.version == where.version)
-    reported = tuple(Claim(e, binding=binding) for e in reports if parse_range(e.versions).covers(where.version))
-    has_own = observed or (reported and binding)
+    # Someone else's report that states no version does not say that every version fails.
+    covering = [expect for expect in reports if parse_range(expect.versions).covers(where.version)]
+    reported = tuple(Claim(e, binding=binding and not (model.is_substitute and e.versions == "*")) for e in covering)
+    has_own = observed or any(claim.binding for claim in reported)
     inherited = () if has_own else _inherit(keyed, reports if binding else (), where.version)
 
     # Without a pattern, a report says too little to recognise its failure in another product or model.
