@@ -2,7 +2,7 @@ import json
 
 import pytest
 
-from support.suite import CRASH, NEEDS_GPU, PARSE_ERROR, RELU, write_models
+from support.suite import CRASH, NEEDS_GPU, PARSE_ERROR, RELU, write_case, write_models
 from trtrepro.core.result import Result
 from trtrepro.workflows.bisect import transitions
 
@@ -22,6 +22,15 @@ def test_four_real_releases(cli, add_rtx, tmp_path, model, code, expected):
     done = cli("bisect", write_models(tmp_path, m=model) / "m.onnxtxt", "--json")
     found = [(t["from"][4:7], t["to"][4:7], t["change"]) for t in json.loads(done.stdout)["transitions"]]
     assert (done.returncode, found) == (code, expected)
+
+
+def test_a_case_is_bisected_variant_by_variant(cli, add_rtx, tmp_path):
+    add_rtx("1.6")
+    write_case(tmp_path / "cases", "ours", CRASH, '[variants.full]\nmodel.unavailable = "private"\n')
+    done = cli("bisect", "ours")
+    assert done.returncode == 0
+    assert "[default, sm86, python]: regressed" in done.stdout
+    assert "variant full is unavailable: private" in done.stdout
 
 
 def test_versions_that_cannot_be_tested_are_stepped_around_and_named():

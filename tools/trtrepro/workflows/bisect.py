@@ -47,6 +47,11 @@ def _testable(result: Result) -> bool:
     return result.status is not None and result.verdict != "flaky"
 
 
+def _untested(result: Result, name_variant: bool) -> Untested:
+    whose = f"variant {result.variant} is " if name_variant else ""
+    return Untested(result.toolchain, f"{whose}{result.verdict}: {result.reason}")
+
+
 def _differ(before: Result, after: Result) -> bool:
     return compare(before, after, {}).change in ("regressed", "fixed", "changed")
 
@@ -105,7 +110,7 @@ def bisect(
         lines.setdefault((cell.variant.name, cell.target.name, cell.driver), []).append(cell)
     observed = [observe_versions(cells) for cells in lines.values()]
     results = [result for line in observed for result in line]
-    untested = dict.fromkeys(Untested(r.toolchain, f"{r.verdict}: {r.reason}") for r in results if not _testable(r))
+    untested = dict.fromkeys(_untested(result, len(variants) > 1) for result in results if not _testable(result))
     return Bisection(
         case=variants[0].case,
         compared=any(sum(map(_testable, line)) > 1 for line in observed),
