@@ -118,6 +118,20 @@ def test_a_project_keeps_its_own_tests_and_options(tmp_path):
     assert "-sm75-python] PASSED" in done.stdout
 
 
+@pytest.mark.parametrize("workers", ["0", "2"])
+def test_paths_outside_the_project_leave_its_settings_in_force(tmp_path, workers):
+    project, results = tmp_path / "project", tmp_path / "out/r.jsonl"
+    write_case(project / "cases", "ours")
+    write_case(project / "drafts", "unfinished", "not a model")
+    write_case(tmp_path / "theirs", "other")
+    (project / "pytest.ini").write_text("[pytest]\ntestpaths = cases\nfilterwarnings = error\n")
+    (project / "conftest.py").write_text('pytest_plugins = ["trtrepro.plugin"]\n')
+    for more, case in (([], "ours"), ([], "ours"), (["--cases", "../theirs"], "other")):
+        done = run_pytest(project, "-n", workers, "--results", results, *more)
+        assert (done.returncode, [line["case"] for line in json_lines(results)]) == (0, [case]), done.stdout
+        assert "configfile: pytest.ini" in done.stdout
+
+
 def test_the_plugin_works_from_a_conftest_alone(tmp_path, monkeypatch):
     monkeypatch.setenv("PYTEST_DISABLE_PLUGIN_AUTOLOAD", "1")
     (tmp_path / "conftest.py").write_text('pytest_plugins = ["trtrepro.plugin"]\n')

@@ -4,6 +4,7 @@ import argparse
 import os
 import sys
 from collections.abc import Generator, Sequence
+from contextlib import contextmanager
 from pathlib import Path
 from typing import Any
 
@@ -50,17 +51,32 @@ def pytest_load_initial_conftests(parser: pytest.Parser) -> Generator[None]:
         _add_options(parser)
 
 
-def _activate(config: pytest.Config) -> None:
-    if config.pluginmanager.has_plugin("trtrepro-collection"):
-        return
-    # pytest would rewrite the asserts of our whole package, which is slow and writes its own bytecode there.
+@contextmanager
+def _not_rewritten(config: pytest.Config) -> Generator[None]:
+    """pytest would rewrite the asserts of our whole package, which is slow and writes its own bytecode there."""
     finders = list(sys.meta_path)
     rewriter: object = config.pluginmanager.rewrite_hook
     sys.meta_path[:] = [finder for finder in finders if finder is not rewriter]
     try:
-        from trtrepro.session.activation import activate
+        yield
     finally:
         sys.meta_path[:] = finders + [finder for finder in sys.meta_path if finder not in finders]
+
+
+@pytest.hookimpl(tryfirst=True)
+def pytest_cmdline_main(config: pytest.Config) -> int | None:
+    if hasattr(config, "workerinput") or not (config.option.trtrepro_results or config.option.trtrepro_cases):
+        return None
+    with _not_rewritten(config):
+        from trtrepro.session.path_options import restart_if_misled
+    return restart_if_misled(config)
+
+
+def _activate(config: pytest.Config) -> None:
+    if config.pluginmanager.has_plugin("trtrepro-collection"):
+        return
+    with _not_rewritten(config):
+        from trtrepro.session.activation import activate
     activate(config)
 
 
