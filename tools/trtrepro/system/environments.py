@@ -2,7 +2,9 @@
 
 import hashlib
 import os
+import re
 import shutil
+import sys
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from pathlib import Path
@@ -114,6 +116,15 @@ def _uv(label: str, *arguments: str) -> None:
     if ended.returncode != 0:
         cause = ended.stopped or _excerpt(ended.log) or f"exit code {ended.returncode}"
         raise InstallFailed(f"could not install {label}: {cause}", log=ended.log)
+
+
+def package_sources() -> list[tuple[str, str]]:
+    """The indexes and `find-links` places that uv would use, as pip's option name and the address."""
+    with scratch_folder() as scratch:
+        (nothing := scratch / "nothing.in").touch()
+        listed = ("--emit-index-url", "--emit-find-links", "--no-header", "--output-file", str(scratch / "out.txt"))
+        _uv("anything", "pip", "compile", "--python", sys.executable, *listed, str(nothing))
+        return re.findall(r"^--([\w-]+) (.+)$", (scratch / "out.txt").read_text(encoding="utf-8"), re.MULTILINE)
 
 
 def _excerpt(log: str) -> str:

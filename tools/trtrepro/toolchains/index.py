@@ -14,9 +14,8 @@ from packaging.utils import InvalidWheelFilename, canonicalize_name, parse_wheel
 from packaging.version import Version as PackageVersion
 
 from trtrepro.core.errors import Blocked
-from trtrepro.system.environments import installer_environment
+from trtrepro.system.environments import package_sources
 
-_DEFAULT_INDEX = "https://pypi.org/simple"
 # File names are all we need, and this finds them in the JSON and the HTML form of an index alike.
 _WHEEL_NAME = re.compile(r"(?<![\w.+!-])[\w.+!-]{1,250}\.whl")
 
@@ -56,12 +55,8 @@ def _file_names(package: str) -> set[str]:
 
 
 def _sources(package: str) -> Iterator[str]:
-    env = installer_environment()
-    extra = f"{env.get('UV_INDEX', '')} {env.get('UV_EXTRA_INDEX_URL', '')}".split()
-    for index in (env.get("UV_DEFAULT_INDEX") or _DEFAULT_INDEX, *extra):
-        address = re.sub(r"^[\w-]+=", "", index).rstrip("/")  # uv allows NAME=URL
-        yield f"{address}/{package}/"
-    yield from filter(None, env.get("UV_FIND_LINKS", "").split(","))
+    for option, address in package_sources():
+        yield address if option == "find-links" else f"{address.rstrip('/')}/{package}/"
 
 
 def _listing(source: str) -> str:
