@@ -32,3 +32,10 @@ def test_a_gpu_and_a_driver_that_do_not_suit_are_named(monkeypatch):
     checkup = doctor.check_machine()
     assert any(gap.what == "rtx-1.7 on h100" and "SM 9.0" in gap.why for gap in checkup.cannot)
     assert "needs driver 580" in checkup.problems[0].why
+
+
+def test_a_toolchain_that_lacks_only_a_gpu_is_not_to_be_installed_again(monkeypatch):
+    ort = Toolchain(product="ort", version=(1, 32), python="python", providers=("TensorrtExecutionProvider",))
+    monkeypatch.setattr(doctor, "take_inventory", lambda: Inventory([ort]))
+    (gap,) = [gap for gap in doctor.check_machine().cannot if "ort-trt" in gap.what]
+    assert "GPU" in gap.advice

@@ -105,6 +105,7 @@ def test_either_side_may_be_a_results_file(gate, cli, tmp_path):
     assert "choose one" in cli("gate", "--from", "all.jsonl", "--to", "rtx-1.7").stderr
     holed = between("half.jsonl", "rtx-1.7")
     assert holed["exit_code"] == 3
+    assert "at least 1 could not be tested" in holed["answer"]
     assert "nothing from shard 1/2" in holed["inconclusive"][0]["cause"]
     write_case(tmp_path / "cases", "b", DYNAMIC)
     assert "same model bytes" in between("all.jsonl@rtx-1.6", "rtx-1.7")["inconclusive"][0]["cause"]

@@ -28,7 +28,13 @@ def _show_version(wanted: bool) -> None:
 
 
 def build_app(only: str | None = None) -> typer.Typer:
-    app = typer.Typer(add_completion=False, no_args_is_help=True, rich_markup_mode=None, pretty_exceptions_enable=False)
+    app = typer.Typer(
+        context_settings={"max_content_width": 110},
+        add_completion=False,
+        no_args_is_help=True,
+        rich_markup_mode=None,
+        pretty_exceptions_enable=False,
+    )
 
     @app.callback()
     def trtrepro(

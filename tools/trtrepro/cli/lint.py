@@ -11,7 +11,7 @@ def command(
     cases: options.Cases = None,
     schema: Annotated[bool, typer.Option("--schema", help="Print the manifest's JSON Schema instead.")] = False,
 ) -> None:
-    """Check manifests and the files beside them, without running any case's code."""
+    """Check cases, without running their code."""
     from trtrepro.core.errors import ExitCode
     from trtrepro.reports.messages import one_line
     from trtrepro.suite.cases import required_manifests

@@ -18,7 +18,7 @@ def command(
     ] = None,
     jobs: options.Jobs = None,
 ) -> None:
-    """Run cases and write what they did to observed.jsonl beside each."""
+    """Write what cases do to observed.jsonl beside each."""
     from trtrepro.core.errors import ExitCode, InputError
     from trtrepro.reports.messages import one_line, place
     from trtrepro.suite.selection import select

@@ -47,7 +47,7 @@ def reduction_text(reduction: Reduction, case: Path | None) -> str:
         ("limit", f"give --timeout {job.limits.seconds:g}" if reduction.failure.status == "timeout" else ""),
         ("invalid", reduction.complaint and f"as the input was: {reduction.complaint}"),
         ("note", "`try` takes no inputs or options; --save-case keeps them" if needs_case else ""),
-        ("case", case and str(case)),
+        ("case", str(case) if case else ""),
     ]
     return "\n".join(
         [

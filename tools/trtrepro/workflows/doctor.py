@@ -12,7 +12,7 @@ from trtrepro.core.words import DRIVERS, OPT_IN_DRIVERS, Driver
 from trtrepro.system.home import home_folder
 from trtrepro.toolchains.gpus import survey_gpus
 from trtrepro.toolchains.inventory import Inventory, release_of
-from trtrepro.toolchains.listing import as_record
+from trtrepro.toolchains.listing import as_record, usable_drivers
 from trtrepro.toolchains.probe_cache import forget_failures
 from trtrepro.toolchains.registry import take_inventory
 from trtrepro.toolchains.releases import CUDA_13_DRIVER
@@ -73,7 +73,11 @@ def check_machine() -> Checkup:
         gpus=gpus,
         toolchains=[as_record(toolchain) for toolchain in inventory.toolchains],
         can=can,
-        cannot=[*_without_gpu(inventory.toolchains, gpus), *_missing_drivers(can), *_mismatches(inventory, gpus)],
+        cannot=[
+            *_without_gpu(inventory.toolchains, gpus),
+            *_missing_drivers(can, inventory.toolchains),
+            *_mismatches(inventory, gpus),
+        ],
         problems=list(_problems(inventory, gpus, free_gib)),
     )
 
@@ -95,9 +99,13 @@ def _without_gpu(toolchains: Sequence[Toolchain], gpus: Sequence[Target]) -> Ite
         yield Gap("building without a GPU", "tensorrt-rtx is not installed", advice)
 
 
-def _missing_drivers(can: Sequence[Ability]) -> Iterator[Gap]:
+def _missing_drivers(can: Sequence[Ability], toolchains: Sequence[Toolchain]) -> Iterator[Gap]:
     for driver, advice in _HOW_TO_GET.items():
-        if not any(ability.driver == driver for ability in can):
+        if any(ability.driver == driver for ability in can):
+            continue
+        if offering := [toolchain.id for toolchain in toolchains if driver in usable_drivers(toolchain)]:
+            yield Gap(f"the {driver} driver", f"{', '.join(offering)} has no target here", "use a GPU that it supports")
+        else:
             yield Gap(f"the {driver} driver", "no toolchain and target here can use it", advice)
 
 

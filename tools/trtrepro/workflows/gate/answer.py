@@ -5,6 +5,7 @@ from msgspec.structs import replace
 from trtrepro.core.changes import Change, Comparison, Gate
 from trtrepro.core.errors import ExitCode
 from trtrepro.core.observation import REACH
+from trtrepro.core.plurals import counted
 
 
 def _excuse_unavailable(comparisons: list[Comparison]) -> list[Comparison]:
@@ -22,19 +23,17 @@ def _excuse_unavailable(comparisons: list[Comparison]) -> list[Comparison]:
     return [replace(c, change="skipped", cause=f"a stand-in ran; {c.cause}") if excused(c) else c for c in comparisons]
 
 
-def _cells(count: int) -> str:
-    return f"{count} cell{'s' * (count != 1)}"
-
-
-def _decide(regressed: int, holes: int, tested: int) -> tuple[ExitCode, str]:
+def _decide(regressed: int, holes: list[Comparison], tested: int) -> tuple[ExitCode, str]:
+    # A missing shard, a lost host or a broken manifest is one entry that stands for any number of cells.
+    count = f"{'' if all(hole.driver for hole in holes) else 'at least '}{len(holes)} could not be tested"
+    cells = counted(tested, "cell")
     if regressed:
-        untested = f", and {holes} could not be tested" if holes else ""
-        return ExitCode.FINDING, f"No: {regressed} of {_cells(tested)} regressed{untested}"
+        return ExitCode.FINDING, f"No: {regressed} of {cells} regressed" + (f", and {count}" if holes else "")
     if holes:
-        return ExitCode.INCONCLUSIVE, f"Not known: {holes} could not be tested; no regression in {_cells(tested)}"
+        return ExitCode.INCONCLUSIVE, f"Not known: {count}; no regression in {cells}"
     if not tested:
         return ExitCode.INCONCLUSIVE, "Not known: no cell could be tested"
-    return ExitCode.GOOD, f"Yes: no regression in {_cells(tested)}"
+    return ExitCode.GOOD, f"Yes: no regression in {cells}"
 
 
 def conclude(before: str, after: str, comparisons: list[Comparison], reused: int, notes: list[str]) -> Gate:
@@ -47,7 +46,7 @@ def conclude(before: str, after: str, comparisons: list[Comparison], reused: int
     tested = [found for found in comparisons if found.change not in ("inconclusive", "skipped")]
     stages = {r.stage for found in tested for r in (found.before, found.after) if r and r.stage and r.status == "ok"}
     still_ok = sum(found.after is not None and found.after.status == "ok" for found in having("same"))
-    code, answer = _decide(len(having("regressed")), len(having("inconclusive")), len(tested))
+    code, answer = _decide(len(having("regressed")), having("inconclusive"), len(tested))
     if waived:
         answer += f", apart from {len(waived)} waived"
     if code == ExitCode.GOOD and (skipped := len(having("skipped"))):
