@@ -41,7 +41,7 @@ def _next_step(explanation: Explanation) -> str:
         return "this says nothing about the model; `trtrepro doctor` checks the machine."
     if explanation.matches:
         case = explanation.matches[0].case
-        return f"`trtrepro bisect {case}` tries that case on each version, and `trtrepro workaround MODEL` tries rewrites on yours."
+        return f"`trtrepro bisect {case}` runs that case, and `trtrepro workaround MODEL` tries rewrites on yours."
     return "`trtrepro try MODEL` builds the model here, and `trtrepro bundle MODEL -o report.zip` makes a report."
 
 
