@@ -59,7 +59,7 @@ def test_one_failure_behind_another(cli, add_rtx, tmp_path):
     add_rtx("1.7")
     _, found = answer(cli, write(tmp_path, TWO_FAILURES, 23), "--toolchain", "rtx-1.7")
     steps = best_rewrite(found)["steps"]
-    assert sorted(steps) == ["decompose-Attention", "decompose-LayerNormalization", "inline-functions"]
+    assert sorted(steps) == ["decompose-Attention", "decompose-LayerNormalization-outputs", "inline-functions"]
 
 
 def test_a_rewrite_that_cannot_be_checked_is_neither_offered_nor_written(cli, add_rtx, tmp_path):

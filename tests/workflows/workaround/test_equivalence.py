@@ -48,3 +48,8 @@ def test_no_evidence_is_not_agreement(tmp_path, body, why):
     found = check(tmp_path, body, body, flags=("--optShapes=x:2",))
     assert found.result == "unchecked"
     assert why in found.detail
+
+
+@pytest.mark.parametrize(("factor", "how"), [(2, "bit for bit"), (2.00002, "apart from rounding within 0.0001")])
+def test_equal_outputs_are_told_from_close_ones(tmp_path, factor, how):
+    assert how in check(tmp_path, "{ y = Add(x, x) }", f"<float k = {{{factor}}}> {{ y = Mul(x, k) }}").detail

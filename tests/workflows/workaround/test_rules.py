@@ -55,7 +55,12 @@ CASES = [
         in_branch("r, m = LayerNormalization(x, s)"),
         lambda ns: all(len(n.output) == 1 for n in ns),
     ),
-    ("decompose-LayerNormalization", 17, in_branch("n, m = LayerNormalization(x, s)\n r = Add(n, m)"), has("Sqrt")),
+    (
+        "decompose-LayerNormalization-outputs",
+        17,
+        in_branch("n, m = LayerNormalization(x, s)\n r = Add(n, m)"),
+        has("Sqrt"),
+    ),
     (
         "decompose-Attention",
         23,

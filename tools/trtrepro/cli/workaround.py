@@ -21,23 +21,14 @@ def command(
     as_json: options.Json = False,
 ) -> None:
     """Find rewrites, settings and versions with which a failing model builds. trtexec flags follow `--`."""
+    from trtrepro.cli.failing import check_output, failure_of
     from trtrepro.core.errors import ExitCode
     from trtrepro.reports.workarounds import workaround_json, workaround_lines
-    from trtrepro.workflows.failure import find_failure
-    from trtrepro.workflows.workaround.answer import find_workarounds, refuse_bad_output
+    from trtrepro.workflows.workaround.answer import find_workarounds
 
     if output:
-        refuse_bad_output(output)
-    failure = find_failure(
-        subject,
-        cases=cases or (),
-        flags=options.model_flags(context),
-        variant=variant,
-        toolchains=toolchain or (),
-        targets=target or (),
-        drivers=driver or (),
-        timeout=timeout,
-    )
+        check_output(output, ".onnx")
+    failure = failure_of(context, subject, variant, cases, toolchain, target, driver, timeout)
     answer = find_workarounds(failure, output)
     print(workaround_json(answer) if as_json else "\n".join(workaround_lines(answer)))
     raise typer.Exit(ExitCode.GOOD if answer.workarounds else ExitCode.FINDING)

@@ -1,9 +1,11 @@
-"""An edited graph as a model that a job can build."""
+"""An edited graph as a model that a job can build, and where one may be saved."""
 
 import hashlib
+from pathlib import Path
 
 from onnx import ModelProto
 
+from trtrepro.core.errors import InputError
 from trtrepro.core.job import Model
 from trtrepro.models.graph_facts import GraphFacts
 from trtrepro.workflows.graphs.weights import WeightStore
@@ -24,3 +26,10 @@ def staged_model(model: ModelProto, store: WeightStore, name: str) -> Model:
         casts=facts.casts(),
         node_operators=facts.node_operators(),
     )
+
+
+def refuse_overwriting(original: Model, output: Path) -> None:
+    inputs = [original.path, *(original.path.parent / name for name in original.external)]
+    for path in (output, output.with_name(output.name + ".data")):
+        if path.exists() and any(map(path.samefile, inputs)):
+            raise InputError(f"-o {output}: {path} belongs to the input, which is never overwritten; choose another")

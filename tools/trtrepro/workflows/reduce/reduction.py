@@ -20,6 +20,7 @@ from trtrepro.runner.workspace import case_file
 from trtrepro.system import progress
 from trtrepro.system.files import replacing
 from trtrepro.system.scratch import scratch_folder
+from trtrepro.workflows.graphs.staging import refuse_overwriting
 from trtrepro.workflows.graphs.validity import Validity
 from trtrepro.workflows.graphs.walk import all_nodes, constant_names, keep_only, make_names_unique
 from trtrepro.workflows.graphs.weights import WeightStore, save_model
@@ -71,10 +72,7 @@ def _refuse_unfit(job: Job, failure: Observation, output: Path) -> None:
         raise InputError(f"{job.model.path} is a script, and only ONNX can be reduced; export it and reduce that")
     if failure.status == "slow":
         raise InputError("`slow` compares two variants, so one model cannot be reduced for it")
-    inputs = [job.model.path, *(job.model.path.parent / name for name in job.model.external)]
-    for path in (output, output.with_name(output.name + ".data")):
-        if path.exists() and any(map(path.samefile, inputs)):
-            raise InputError(f"{path} belongs to the input, which is never overwritten; give another name to -o")
+    refuse_overwriting(job.model, output)
 
 
 def _anchored(job: Job, flag: str) -> str:

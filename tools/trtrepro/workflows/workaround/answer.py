@@ -6,8 +6,6 @@ from typing import get_args
 from msgspec import Struct
 from msgspec.structs import replace
 
-from trtrepro.core.errors import InputError
-from trtrepro.core.job import Job
 from trtrepro.core.matrix import why_not
 from trtrepro.models.onnx_file import model_from_file
 from trtrepro.suite.cases import load_case
@@ -15,6 +13,7 @@ from trtrepro.system import progress
 from trtrepro.system.scratch import scratch_folder
 from trtrepro.toolchains.registry import all_toolchains
 from trtrepro.workflows.failure import Failure
+from trtrepro.workflows.graphs.staging import refuse_overwriting
 from trtrepro.workflows.graphs.weights import save_model
 from trtrepro.workflows.workaround.attempts import Attempt, Bench, Kind
 from trtrepro.workflows.workaround.search import Search
@@ -29,15 +28,6 @@ class Answer(Struct, frozen=True, kw_only=True):
     others: list[Attempt]
     written: Attempt | None
     output: Path | None
-
-
-def refuse_bad_output(output: Path, job: Job | None = None) -> None:
-    if output.suffix.lower() != ".onnx" or output.is_dir():
-        raise InputError(f"-o {output}: a rewrite is saved as a binary model; name a file that ends in .onnx")
-    inputs = [job.model.path, *(job.model.path.parent / name for name in job.model.external)] if job else []
-    for path in (output, output.with_name(output.name + ".data")):
-        if path.exists() and any(map(path.samefile, inputs)):
-            raise InputError(f"-o {output}: this would overwrite the input {path}; choose another name")
 
 
 def _nearest_versions(failure: Failure, bench: Bench) -> list[Attempt]:
@@ -75,7 +65,7 @@ def _confirm(attempt: Attempt, bench: Bench, folder: Path) -> bool:
 
 def find_workarounds(failure: Failure, output: Path | None = None) -> Answer:
     if output:
-        refuse_bad_output(output, failure.job)
+        refuse_overwriting(failure.job.model, output)
     with scratch_folder() as folder:
         bench = Bench(failure.job, failure.observation, folder)
         attempts = Search(bench).run() + _nearest_versions(failure, bench)

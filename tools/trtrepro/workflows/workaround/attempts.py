@@ -14,9 +14,9 @@ from trtrepro.core.flags import split_flag
 from trtrepro.core.job import Job, Model
 from trtrepro.core.observation import Observation
 from trtrepro.core.words import is_before
-from trtrepro.models.graph_facts import GraphFacts
 from trtrepro.runner.observe import observe
 from trtrepro.system import progress
+from trtrepro.workflows.graphs.staging import staged_model
 from trtrepro.workflows.graphs.validity import check
 from trtrepro.workflows.graphs.walk import make_names_unique, tensor_names
 from trtrepro.workflows.graphs.weights import WeightStore
@@ -67,12 +67,8 @@ class Bench:
         self.original = Draft(model, self.job.flags)
 
     def _staged(self, draft: Draft) -> Model:
-        """The weights are shared between drafts, and are not hashed again."""
         key = hashlib.sha256(draft.model.SerializeToString(deterministic=True)).hexdigest()
-        path, external = self._store.stage(draft.model, f"{key[:16]}.onnx")
-        facts = GraphFacts(draft.model)
-        model = replace(self.job.model, path=path, external=external, sha256=key, identity=key, inputs=facts.inputs())
-        return replace(model, operators=tuple(sorted(facts.operators())), node_operators=facts.node_operators())
+        return staged_model(draft.model, self._store, f"{key[:16]}.onnx")
 
     def build(self, attempt: Attempt) -> bool:
         """Whether the attempt's job gets past the failure. If not, the attempt says why."""

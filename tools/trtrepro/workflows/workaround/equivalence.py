@@ -96,7 +96,7 @@ class Equivalence:
         return self._expected[key]
 
     def _compare(self, rewritten: Job, tolerance: float) -> Check:
-        runs, seen, informative = 0, dict[str, None](), False
+        runs, seen, informative, equal = 0, dict[str, None](), False, True
         for job, required in _samples(rewritten):
             if self._is_slow and not required:
                 continue
@@ -108,12 +108,14 @@ class Equivalence:
                 continue
             if len(expected) < len({tensor.name for tensor in self._original.model.outputs}):
                 return Check("unchecked", "an output is not a numeric tensor")
-            if mismatch := compare_outputs(reference_outputs(job, inputs), expected, Run(), tolerance):
+            if mismatch := compare_outputs(actual := reference_outputs(job, inputs), expected, Run(), tolerance):
                 return Check("differs", f"at {shapes}, {mismatch.cause}")
+            equal = equal and all(actual[name].tobytes() == array.tobytes() for name, array in expected.items())
             runs, seen[shapes], informative = runs + 1, None, informative or _says_something(expected)
         if not informative:
             return Check("unchecked", "an output was empty or not finite in every run; give a case with run.inputs")
-        return Check("same", f"{runs} runs in ONNX Runtime, float tolerance {tolerance:g}, at {'; '.join(seen)}")
+        how = "bit for bit" if equal else f"apart from rounding within {tolerance:g}"
+        return Check("same", f"{runs} runs in ONNX Runtime, {how}, at {'; '.join(seen)}")
 
     def check(self, rewritten: Job, tolerance: float) -> Check:
         """At every bound of the rewritten job's profiles. A case's own tolerances are for the GPU, and do not apply."""

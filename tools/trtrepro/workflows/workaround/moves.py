@@ -65,7 +65,9 @@ def _decompositions(draft: Draft) -> Iterator[Move]:
     for operator, extra in sorted({(node.op_type, len(node.output) > 1) for node in defined}):
         which = f"each {operator}{' with several outputs' if extra else ''}"
         apply = partial(whole_model.decompose, operator=operator, extra_outputs=extra)
-        yield Move(f"decompose-{operator}", f"write {which} as its definition in simpler operators", apply)
+        yield Move(
+            f"decompose-{operator}{'-outputs' * extra}", f"write {which} as its definition in simpler operators", apply
+        )
 
 
 def rewrites(draft: Draft) -> list[Move]:
