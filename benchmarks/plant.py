@@ -44,6 +44,8 @@ def _splice(graph: GraphProto, kind: str, fraction: float) -> None:
         if value.type.tensor_type.elem_type == onnx.TensorProto.FLOAT and len(value.type.tensor_type.shape.dim) == 3
     }
     sites = [i for i, node in enumerate(graph.node) if node.op_type == "Add" and widths.get(node.output[0], 0) > 1]
+    if not sites:
+        sys.exit("the model has no rank-3 float Add to plant a failure after; use a transformer")
     site = min(sites, key=lambda i: abs(i - fraction * len(graph.node)))
     y = graph.node[site].output[0]
     x = graph.node[site].output[0] = f"planted_{kind}_in"

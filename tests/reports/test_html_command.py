@@ -52,14 +52,14 @@ def test_a_retry_replaces_a_blocked_cell_but_not_a_different_outcome(tmp_path):
 @pytest.mark.parametrize(
     ("arguments", "message"),
     [
-        (["report", "r.jsonl", "-o", "a.html", "-o", "a.pdf"], "must end in .html or .md"),
+        (["report", "r.jsonl", "-o", "a.html", "-o", "a.pdf"], "ends in .html or .md"),
         (["report", "notes.md", "-o", "./notes.md"], "also uses that file"),
         (["report", "notes.md", "-o", "a.html"], "notes.md: line 1 is not a result"),
         (["report", "absent.jsonl", "-o", "a.html"], "absent.jsonl: No such file"),
         (["report", "r.jsonl", "-o", "a.html", "--from", OLD], "give both"),
         (["report", "r.jsonl", "-o", "a.html", "--from", "rtx", "--to", NEW], "must name one toolchain"),
-        (["gate", "--from", "rtx-0.1", "--to", "rtx-0.2", "-o", "a.pdf"], "must end in .html or .md"),
-        (["gate", "--from", "rtx-0.1", "--to", "rtx-0.2", "-o", "notes.md/a.html"], "is a file, not a folder"),
+        (["gate", "--from", "rtx-0.1", "--to", "rtx-0.2", "-o", "a.pdf"], "ends in .html or .md"),
+        (["gate", "--from", "rtx-0.1", "--to", "rtx-0.2", "-o", "notes.md/a.html"], "is not a folder"),
     ],
 )
 def test_bad_input_changes_nothing(cli, results, tmp_path, arguments, message):

@@ -198,7 +198,7 @@ def test_onnx_runtime_failures(cli, tmp_path, table, failure):
 def test_bad_output_and_healthy_model(cli, tmp_path):
     (model := tmp_path / "m.onnxtxt").write_text(f"{HEADER} g (float[3] x) => (float[3] y) {{ y = Relu(x) }}")
     done = cli("bundle", model, "-o", model)
-    assert (done.returncode, "not a .zip" in done.stderr) == (2, True)
+    assert (done.returncode, "ends in .zip" in done.stderr) == (2, True)
     done = cli("bundle", model, "-o", "b.zip")
     assert (done.returncode, "does not fail here" in done.stderr) == (3, True)
     assert not (tmp_path / "b.zip").exists()

@@ -1,8 +1,8 @@
 from onnx import TensorProto, numpy_helper
 
 from support.graphs import parse, planted
+from trtrepro.core.graphs.types import shape_of
 from trtrepro.workflows.graphs.facts import Facts
-from trtrepro.workflows.graphs.types import shape_of
 
 
 def test_a_computed_reshape_has_a_shape_and_its_target_is_a_constant():

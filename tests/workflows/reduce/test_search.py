@@ -5,10 +5,10 @@ import pytest
 from onnx import numpy_helper
 
 from support.graphs import SHAPES, parse, planted
+from trtrepro.core.graphs.types import shape_of
+from trtrepro.core.graphs.walk import all_nodes, make_names_unique, scopes
 from trtrepro.core.observation import Observation
-from trtrepro.workflows.graphs.types import shape_of
 from trtrepro.workflows.graphs.validity import Validity, check
-from trtrepro.workflows.graphs.walk import all_nodes, make_names_unique, scopes
 from trtrepro.workflows.reduce import guesses, node_passes, shape_passes
 from trtrepro.workflows.reduce.candidate import Candidate
 from trtrepro.workflows.reduce.problem import Problem

@@ -22,11 +22,12 @@ def command(
     """Write a bug report for the vendor, and check that it reproduces. trtexec flags follow `--`."""
     import msgspec
 
-    from trtrepro.cli.failing import check_output, failure_of
+    from trtrepro.cli.failing import failure_of
     from trtrepro.reports.bundle import bundle_lines
+    from trtrepro.system.outputs import check_output
     from trtrepro.workflows.bundle.bundling import make_bundle
 
-    check_output(output, ".zip")
+    check_output(output, [".zip"])
     failure = failure_of(context, subject, variant, cases, toolchain, target, driver, timeout)
     bundle = make_bundle(failure, output, redact=redact, cases=cases or ())
     if as_json:

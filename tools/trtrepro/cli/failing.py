@@ -1,24 +1,9 @@
-"""What `reduce`, `workaround` and `bundle` share: checking `-o`, and finding the failure that the options name."""
-
-import os
-from pathlib import Path
+"""What `reduce`, `workaround` and `bundle` share: finding the failure that the options name."""
 
 import typer
 
 from trtrepro.cli import options
-from trtrepro.core.errors import InputError
 from trtrepro.workflows.failure import Failure, find_failure
-
-
-def check_output(output: Path, suffix: str) -> None:
-    """Before the work, whose result would be lost with nowhere to go."""
-    if output.is_dir() or output.suffix.lower() != suffix:
-        why = "this is a folder" if output.is_dir() else f"not a {suffix}"
-        raise InputError(f"-o {output}: {why}; name a file that ends in {suffix}")
-    folder = next(parent for parent in output.absolute().parents if os.path.lexists(parent))
-    if not folder.is_dir() or not os.access(folder, os.W_OK):
-        why = "cannot be written to" if folder.is_dir() else "is not a folder"
-        raise InputError(f"-o {output}: {folder} {why}; choose another place")
 
 
 def failure_of(

@@ -20,6 +20,7 @@ def command(
 ) -> None:
     """Write what cases do to observed.jsonl beside each."""
     from trtrepro.core.errors import ExitCode, InputError
+    from trtrepro.core.plurals import counted
     from trtrepro.reports.messages import one_line, place
     from trtrepro.suite.selection import select
     from trtrepro.suite.subjects import find_variants, gather_variants
@@ -48,6 +49,6 @@ def command(
         print(one_line(f"not recorded, {cell.verdict}: {place(cell)}: {cell.reason}", 2000))
     observed = sum(map(is_evidence, cells))
     skipped = len(cells) - observed - len(troubled)
-    print(f"{observed} cells observed, {changed} new or changed; {skipped} unsupported or unavailable")
+    print(f"{counted(observed, 'cell')} observed, {changed} new or changed; {skipped} unsupported or unavailable")
     if troubled or not observed:
         raise typer.Exit(ExitCode.INCONCLUSIVE)

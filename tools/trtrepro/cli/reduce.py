@@ -25,14 +25,15 @@ def command(
     as_json: options.Json = False,
 ) -> None:
     """Make a failing model as small as it can be with the same failure. trtexec flags follow `--`."""
-    from trtrepro.cli.failing import check_output, failure_of
+    from trtrepro.cli.failing import failure_of
     from trtrepro.reports.reduction import reduction_json, reduction_text
+    from trtrepro.system.outputs import check_output
     from trtrepro.toolchains.registry import select_toolchains
     from trtrepro.workflows.new_case import free_folder
     from trtrepro.workflows.reduce import saved_case
     from trtrepro.workflows.reduce.reduction import Unfinished, reduce_job
 
-    check_output(output, ".onnx")
+    check_output(output, [".onnx"])
     cases_dir = cases[0] if cases else Path("cases")
     if save_case is not None:
         free_folder(save_case, cases_dir)

@@ -21,13 +21,14 @@ def command(
     as_json: options.Json = False,
 ) -> None:
     """Find rewrites, settings and versions with which a failing model builds. trtexec flags follow `--`."""
-    from trtrepro.cli.failing import check_output, failure_of
+    from trtrepro.cli.failing import failure_of
     from trtrepro.core.errors import ExitCode
     from trtrepro.reports.workarounds import workaround_json, workaround_lines
+    from trtrepro.system.outputs import check_output
     from trtrepro.workflows.workaround.answer import find_workarounds
 
     if output:
-        check_output(output, ".onnx")
+        check_output(output, [".onnx"])
     failure = failure_of(context, subject, variant, cases, toolchain, target, driver, timeout)
     answer = find_workarounds(failure, output)
     print(workaround_json(answer) if as_json else "\n".join(workaround_lines(answer)))

@@ -9,7 +9,7 @@ from pathlib import Path
 from typing import Any
 
 import msgspec
-from filelock import FileLock, Timeout
+from filelock import FileLock
 
 from trtrepro.core.digests import digest
 from trtrepro.core.errors import Blocked, TrtReproError
@@ -21,6 +21,7 @@ from trtrepro.models.users import announce_use
 from trtrepro.system import progress
 from trtrepro.system.files import replacing, sha256_of, write_whole
 from trtrepro.system.home import home
+from trtrepro.system.locks import holding
 
 FORMAT = 1
 RECORD = "entry.json"
@@ -75,7 +76,7 @@ def fetch(key: str, source: str, make: Callable[[Path], Any]) -> Entry:
             return entry
         if folder in failures:
             raise failures[folder]
-        with _holding(lock_of(folder), source):
+        with holding(lock_of(folder), f"make {source}"):
             return _intact(folder) or _make(folder, source, make)
 
 
@@ -109,19 +110,6 @@ def _machine_faults(source: str) -> Iterator[None]:
         step = "free some space, run `trtrepro cache prune`, or" if error.errno in DISK_FULL else "fix that, or"
         cause = error.strerror or error
         raise Blocked(f"cannot store {source} in {root()}: {cause}; {step} set TRTREPRO_HOME elsewhere") from error
-
-
-@contextmanager
-def _holding(lock: FileLock, source: str) -> Iterator[None]:
-    try:
-        lock.acquire(blocking=False)
-    except Timeout:
-        with progress.working(f"Waiting for another process to make {source}"):
-            lock.acquire(poll_interval=0.2)
-    try:
-        yield
-    finally:
-        lock.release()
 
 
 def _intact(folder: Path) -> Entry | None:

@@ -8,20 +8,16 @@ from trtrepro.reports.markdown import render_markdown
 from trtrepro.reports.page.render import render_page
 from trtrepro.system import progress
 from trtrepro.system.files import write_whole
+from trtrepro.system.outputs import check_output
 from trtrepro.workflows.merge import Merged
 
-_RENDERERS: dict[str, Callable[[Merged], str]] = {".html": render_page, ".htm": render_page, ".md": render_markdown}
+_RENDERERS: dict[str, Callable[[Merged], str]] = {".html": render_page, ".md": render_markdown}
 
 
 def check_outputs(paths: Sequence[Path], taken: Sequence[Path]) -> None:
     """For before any work is done. `taken` are the command's other files."""
     for path in paths:
-        if path.suffix.lower() not in _RENDERERS:
-            raise InputError(f"-o {path}: the name of a report must end in .html or .md")
-        if path.is_dir():
-            raise InputError(f"-o {path}: is a folder; name a file for the report")
-        if file := next((parent for parent in path.parents if parent.is_file()), None):
-            raise InputError(f"-o {path}: {file} is a file, not a folder")
+        check_output(path, _RENDERERS)
         if path.resolve() in {other.resolve() for other in taken}:
             raise InputError(f"-o {path}: this command also uses that file; give the report another name")
 

@@ -39,6 +39,8 @@ def _interference(job: Job, trace: Trace) -> str | None:
         return (
             f"the machine is too busy: the build got {trace.exit.cpu_seconds:.0f} CPU-s in {trace.exit.seconds:.0f} s"
         )
+    if trace.exit.stopped and trace.stage == "prepare":
+        return f"the time limit of {job.limits.seconds:g} s ran out before the toolchain had started; raise it"
     if not trace.exit.stopped and (name := _signal(job, trace)) in _SENT_FROM_OUTSIDE:
         return f"the build was killed from outside by {name}, perhaps for lack of memory; run again"
     program = job.toolchain.executable if job.driver == "trtexec" else job.toolchain.python

@@ -5,17 +5,18 @@ import os
 import re
 import shutil
 import sys
-from collections.abc import Iterator, Sequence
-from contextlib import contextmanager
+from collections.abc import Sequence
+from contextlib import AbstractContextManager
 from pathlib import Path
 
-from filelock import FileLock, Timeout
+from filelock import FileLock
 
 from trtrepro.core.errors import Blocked
 from trtrepro.core.manifest import Limits
 from trtrepro.system.files import write_whole
 from trtrepro.system.home import home_folder
 from trtrepro.system.interpreters import find_python
+from trtrepro.system.locks import holding
 from trtrepro.system.process import run_process
 from trtrepro.system.progress import working
 from trtrepro.system.scratch import scratch_folder
@@ -50,19 +51,11 @@ def is_complete(folder: Path) -> bool:
     return (folder / MARKER).exists() and interpreter_of(folder).exists()
 
 
-@contextmanager
-def locked(folder: Path) -> Iterator[None]:
-    """Held while `folder` is made or deleted. The system releases it if the holder is killed."""
-    lock = FileLock(home_folder("locks") / f"{folder.parent.name}-{folder.name}.lock")
-    try:
-        lock.acquire(blocking=False)
-    except Timeout:
-        with working(f"Waiting for another process that is installing {folder.name}"):
-            lock.acquire()
-    try:
-        yield
-    finally:
-        lock.release()
+def locked(folder: Path) -> AbstractContextManager[None]:
+    """Held while `folder` is made or deleted."""
+    return holding(
+        FileLock(home_folder("locks") / f"{folder.parent.name}-{folder.name}.lock"), f"install {folder.name}"
+    )
 
 
 def make_environment(folder: Path, requirements: Sequence[str], *, python: str | None, label: str = "") -> None:

@@ -14,11 +14,11 @@ from onnx.backend.test.case.node import collect_testcases
 from onnx.backend.test.case.test_case import TestCase
 
 from trtrepro.core.errors import InputError, suggest
+from trtrepro.core.graphs.walk import copy_of, keep_only
 from trtrepro.core.inputs import can_hold
 from trtrepro.core.manifest import Input, Manifest, ModelSource, Output, Run
 from trtrepro.suite.cases import MANIFEST
 from trtrepro.workflows.corpus.parameters import parameter_inputs
-from trtrepro.workflows.graphs.walk import copy_of, keep_only
 
 Files = dict[str, bytes]
 Tensors = dict[str, TensorProto | None]  # None for a sequence or an optional

@@ -4,8 +4,8 @@ from collections.abc import Iterator
 
 from onnx import ModelProto, NodeProto, TensorProto, defs
 
+from trtrepro.core.graphs.walk import all_nodes, subgraphs
 from trtrepro.workflows.graphs.control_flow import carried_inputs, is_control
-from trtrepro.workflows.graphs.walk import all_nodes, subgraphs
 
 # By the input's name in the operator's schema. An ambiguous name has its operator in front.
 _PARAMETERS = {

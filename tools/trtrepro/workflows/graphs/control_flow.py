@@ -4,7 +4,7 @@ from typing import NamedTuple
 
 from onnx import GraphProto, ModelProto, NodeProto
 
-from trtrepro.workflows.graphs.walk import scopes, subgraphs
+from trtrepro.core.graphs.walk import scopes, subgraphs
 
 CONTROL_OPERATORS = ("If", "Loop", "Scan")
 

@@ -5,9 +5,9 @@ from collections.abc import Sequence
 from onnx import ModelProto, TensorProto, TypeProto
 
 from trtrepro.core.flags import Dims, Profile
+from trtrepro.core.graphs.types import common_type, is_dynamic, shape_of
 from trtrepro.runner.shapes import INVENTED_DIMENSION
 from trtrepro.workflows.graphs.inference import Inference
-from trtrepro.workflows.graphs.types import common_type, is_dynamic, shape_of
 
 
 def _filled(type_: TypeProto) -> Dims:

@@ -14,10 +14,10 @@ from onnx import GraphProto, ModelProto, NodeProto, TensorProto, TypeProto, help
 from onnx.reference import ReferenceEvaluator
 
 from trtrepro.core.flags import Dims
+from trtrepro.core.graphs.types import common_type, shape_of, static_shape, with_shape
+from trtrepro.core.graphs.walk import declared_values, reads, scopes, subgraphs
 from trtrepro.workflows.graphs.control_flow import carried_inputs, is_control, layout
-from trtrepro.workflows.graphs.types import common_type, shape_of, static_shape, with_shape
 from trtrepro.workflows.graphs.validity import ONNX_ERRORS
-from trtrepro.workflows.graphs.walk import declared_values, reads, scopes, subgraphs
 from trtrepro.workflows.graphs.weights import is_on_disk
 
 _EVALUATED_ELEMENTS = 1024

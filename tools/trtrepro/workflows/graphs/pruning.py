@@ -2,7 +2,7 @@
 
 from onnx import GraphProto, ModelProto
 
-from trtrepro.workflows.graphs.walk import (
+from trtrepro.core.graphs.walk import (
     Body,
     all_bodies,
     all_graphs,

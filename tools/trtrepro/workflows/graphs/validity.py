@@ -5,7 +5,7 @@ from enum import IntEnum
 import onnx
 from onnx import ModelProto
 
-from trtrepro.workflows.graphs.walk import copy_of
+from trtrepro.core.graphs.walk import copy_of
 
 # The C++ core raises its own two errors, and built-in ones for what it did not foresee.
 ONNX_ERRORS = (onnx.checker.ValidationError, onnx.shape_inference.InferenceError, ValueError, RuntimeError, IndexError)

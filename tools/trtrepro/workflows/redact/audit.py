@@ -5,7 +5,7 @@ from collections.abc import Iterable, Iterator
 from msgspec import Struct
 from onnx import ModelProto
 
-from trtrepro.workflows.graphs.walk import all_nodes
+from trtrepro.core.graphs.walk import all_nodes
 from trtrepro.workflows.redact.names import callee, is_numbered, local_functions
 from trtrepro.workflows.redact.strings import as_text, drop_unknown_fields, strings_in
 from trtrepro.workflows.redact.traces import phrases_in, samples_in

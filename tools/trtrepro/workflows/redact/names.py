@@ -6,7 +6,7 @@ from collections import defaultdict
 from onnx import FunctionProto, GraphProto, ModelProto, NodeProto, TensorProto, TensorShapeProto, TypeProto
 from onnx import ValueInfoProto as ValueInfo
 
-from trtrepro.workflows.graphs.walk import all_nodes, keep_only
+from trtrepro.core.graphs.walk import all_nodes, keep_only
 from trtrepro.workflows.redact.strings import as_text, messages
 
 _NUMBERED = re.compile(r"(?:tensor|node|symbol|graph|function|domain|overload|attribute|type)[0-9]+")

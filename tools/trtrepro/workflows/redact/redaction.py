@@ -8,6 +8,7 @@ from msgspec.structs import replace
 from onnx import ModelProto
 
 from trtrepro.core.errors import InputError, TrtReproError, Unsupported
+from trtrepro.core.graphs.walk import copy_of
 from trtrepro.core.job import Job
 from trtrepro.core.logs.diagnosis import diagnose
 from trtrepro.core.observation import Observation, same_outcome
@@ -15,7 +16,6 @@ from trtrepro.models.onnx_file import model_from_file
 from trtrepro.runner.observe import observe
 from trtrepro.system import progress
 from trtrepro.workflows.graphs.validity import check
-from trtrepro.workflows.graphs.walk import copy_of
 from trtrepro.workflows.graphs.weights import WeightStore, save_model
 from trtrepro.workflows.redact import settings
 from trtrepro.workflows.redact.audit import Originals, custom_names, telling_phrases

@@ -6,7 +6,7 @@ from itertools import zip_longest
 
 from onnx import FunctionProto, GraphProto, ModelProto, NodeProto
 
-from trtrepro.workflows.graphs.walk import Body, constant_names, graphs_under, output_names, reads, subgraphs
+from trtrepro.core.graphs.walk import Body, constant_names, graphs_under, output_names, reads, subgraphs
 from trtrepro.workflows.redact.names import callee, local_functions
 from trtrepro.workflows.redact.vocabulary import is_standard
 

@@ -9,7 +9,7 @@ import numpy as np
 from onnx import ModelProto, TensorProto, numpy_helper
 
 from trtrepro.core.errors import InputError
-from trtrepro.workflows.graphs.walk import copy_of
+from trtrepro.core.graphs.walk import copy_of
 from trtrepro.workflows.graphs.weights import SMALL_TENSOR_BYTES, Array, is_on_disk, read_tensor
 from trtrepro.workflows.redact import fillers
 from trtrepro.workflows.redact.constants import Constant, find_constants

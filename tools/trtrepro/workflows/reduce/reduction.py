@@ -11,6 +11,7 @@ from msgspec import Struct
 
 from trtrepro.core.errors import Blocked, InputError, TrtReproError
 from trtrepro.core.flags import PLUGIN_FLAGS, split_flag, with_profiles
+from trtrepro.core.graphs.walk import all_nodes, constant_names, keep_only, make_names_unique
 from trtrepro.core.job import Job, Toolchain
 from trtrepro.core.observation import Observation
 from trtrepro.models.onnx_file import model_from_file
@@ -22,7 +23,6 @@ from trtrepro.system.files import replacing
 from trtrepro.system.scratch import scratch_folder
 from trtrepro.workflows.graphs.staging import refuse_overwriting
 from trtrepro.workflows.graphs.validity import Validity
-from trtrepro.workflows.graphs.walk import all_nodes, constant_names, keep_only, make_names_unique
 from trtrepro.workflows.graphs.weights import WeightStore, save_model
 from trtrepro.workflows.reduce.candidate import Candidate
 from trtrepro.workflows.reduce.problem import Problem, describe

@@ -9,6 +9,8 @@ import numpy as np
 from msgspec.structs import replace
 
 from trtrepro.core.errors import Unsupported
+from trtrepro.core.graphs.types import shape_of
+from trtrepro.core.graphs.walk import copy_of, scopes
 from trtrepro.core.inputs import Array
 from trtrepro.core.job import Job
 from trtrepro.core.manifest import Input
@@ -18,8 +20,6 @@ from trtrepro.runner.arrays import make_inputs
 from trtrepro.runner.reference import reference_outputs
 from trtrepro.system.files import replacing
 from trtrepro.workflows.graphs.pruning import prune
-from trtrepro.workflows.graphs.types import shape_of
-from trtrepro.workflows.graphs.walk import copy_of, scopes
 from trtrepro.workflows.graphs.weights import read_tensor
 from trtrepro.workflows.reduce.candidate import Candidate
 

@@ -8,11 +8,8 @@ from collections.abc import Collection
 import numpy as np
 from onnx import GraphProto, ModelProto, TensorProto, TypeProto, helper
 
-from trtrepro.workflows.graphs.control_flow import carried_inputs, is_control, layout, owner
-from trtrepro.workflows.graphs.facts import Facts
-from trtrepro.workflows.graphs.pruning import prune
-from trtrepro.workflows.graphs.types import shape_of, static_shape, with_shape
-from trtrepro.workflows.graphs.walk import (
+from trtrepro.core.graphs.types import shape_of, static_shape, with_shape
+from trtrepro.core.graphs.walk import (
     all_bodies,
     copy_of,
     defined_in,
@@ -25,6 +22,9 @@ from trtrepro.workflows.graphs.walk import (
     subgraphs,
     tensor_names,
 )
+from trtrepro.workflows.graphs.control_flow import carried_inputs, is_control, layout, owner
+from trtrepro.workflows.graphs.facts import Facts
+from trtrepro.workflows.graphs.pruning import prune
 from trtrepro.workflows.graphs.weights import write_tensor
 
 

@@ -7,9 +7,8 @@ from typing import Any
 import numpy as np
 from onnx import FunctionProto, GraphProto, ModelProto, NodeProto, TensorProto, TypeProto, defs, helper, numpy_helper
 
-from trtrepro.workflows.graphs.facts import Facts
-from trtrepro.workflows.graphs.types import Shape, shape_of
-from trtrepro.workflows.graphs.walk import (
+from trtrepro.core.graphs.types import Shape, shape_of
+from trtrepro.core.graphs.walk import (
     copy_of,
     defined_in,
     fresh_name,
@@ -19,6 +18,7 @@ from trtrepro.workflows.graphs.walk import (
     scopes,
     tensor_names,
 )
+from trtrepro.workflows.graphs.facts import Facts
 from trtrepro.workflows.graphs.weights import Array, read_tensor
 
 # New constants stay in memory, inside a message that protobuf limits to 2 GB.

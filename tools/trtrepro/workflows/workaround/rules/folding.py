@@ -7,8 +7,8 @@ import numpy as np
 from onnx import TensorProto
 from onnx.reference import ReferenceEvaluator
 
-from trtrepro.workflows.graphs.types import static_shape
-from trtrepro.workflows.graphs.walk import subgraphs
+from trtrepro.core.graphs.types import static_shape
+from trtrepro.core.graphs.walk import subgraphs
 from trtrepro.workflows.graphs.weights import Array, read_tensor
 from trtrepro.workflows.workaround.site import Site
 

@@ -1,8 +1,8 @@
 import onnx
 
 from support.graphs import parse, planted
+from trtrepro.core.graphs.walk import all_nodes, all_tensors, defined_in, make_names_unique, reads, scopes
 from trtrepro.workflows.graphs.pruning import prune, strip_annotations
-from trtrepro.workflows.graphs.walk import all_nodes, all_tensors, defined_in, make_names_unique, reads, scopes
 
 
 def test_a_node_reads_what_its_bodies_capture():
