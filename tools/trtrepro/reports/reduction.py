@@ -7,7 +7,7 @@ from trtrepro.core.case import Variant
 from trtrepro.core.manifest import ModelSource
 from trtrepro.core.matrix import Cell
 from trtrepro.reports.messages import one_line
-from trtrepro.suite.describe import rerun_command
+from trtrepro.suite.describe import rerun_command, short_path
 from trtrepro.workflows.reduce.problem import describe
 from trtrepro.workflows.reduce.reduction import Reduction
 
@@ -36,6 +36,7 @@ def _input_files(reduction: Reduction) -> dict[str, str]:
 def reduction_text(reduction: Reduction, case: Path | None) -> str:
     job = reduction.job
     before = describe(reduction.original_nodes, reduction.original_bytes)
+    after = describe(reduction.nodes, reduction.bytes)
     state = "confirmed in a fresh process" if reduction.confirmation else "NOT confirmed: the search was cut short"
     needs_case = (job.options or job.run.inputs) and not case
     details: list[tuple[str, str | None]] = [
@@ -51,7 +52,7 @@ def reduction_text(reduction: Reduction, case: Path | None) -> str:
     ]
     return "\n".join(
         [
-            f"{job.model.path}: {describe(reduction.nodes, reduction.bytes)} (was {before}; {reduction.builds} builds)",
+            f"{short_path(job.model.path)}: {after} (was {before}; {reduction.builds} builds)",
             *(f"  {name + ':':11}{one_line(text, 1500)}" for name, text in details if text),
             f"  {'reproduce:':11}{try_command(reduction)}",
             f"Next: {_bundle_command(reduction, case)}",

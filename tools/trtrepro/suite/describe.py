@@ -21,7 +21,7 @@ from trtrepro.system.home import home
 LOG_TAIL_CHARACTERS = 6000
 
 
-def _short(path: Path | str) -> str:
+def short_path(path: Path | str) -> str:
     here = os.getcwd() + os.sep
     relative = str(path).removeprefix(here)
     return f".{os.sep}{relative}" if relative.startswith("-") else relative
@@ -31,9 +31,14 @@ def rerun_command(cell: Cell) -> str:
     variant = cell.variant
     where = ["--toolchain", cell.toolchain.id, "--target", cell.target.name, "--driver", cell.driver]
     if variant.manifest:
-        words = ["run", "--cases", _short(variant.folder), *where, "-k", f"[{variant.name}-{cell.toolchain.id}-"]
+        words = ["run", "--cases", short_path(variant.folder), *where, "-k", f"[{variant.name}-{cell.toolchain.id}-"]
     else:
-        words = ["try", _short(variant.model.file or ""), *where, *(["--", *variant.flags] if variant.flags else [])]
+        words = [
+            "try",
+            short_path(variant.model.file or ""),
+            *where,
+            *(["--", *variant.flags] if variant.flags else []),
+        ]
     return trtrepro_command(*words)
 
 
