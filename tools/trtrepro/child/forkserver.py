@@ -4,6 +4,9 @@ A request is a line of JSON on standard input. Replies go to the descriptor name
 then for each request the child's pid and how it ended. Children share this process's standard output. When standard
 input closes, because the caller wants to stop or has been killed, the child is killed too.
 
+Forking and tearing down a large process take milliseconds, so both happen while the caller is busy with the last
+result: the next child is forked ahead of its request, and one that calls `leave` is reported before it is gone.
+
 Started directly, it executes each request's `argv`. Other scripts call `serve` after loading something slow.
 """
 
@@ -16,14 +19,17 @@ import signal
 import subprocess
 import sys
 import traceback
-from typing import Any, Callable, Dict, List
+from contextlib import suppress
+from typing import Any, Callable, Dict, List, NoReturn
 
 Request = Dict[str, Any]
+Handler = Callable[[Request], int]
 
 _PR_SET_PDEATHSIG = 1
 _PR_SET_CHILD_SUBREAPER = 36
 _LIBC = ctypes.CDLL(None)
 CANNOT_START = 127
+_farewell: List[int] = []  # in a child, the descriptor that `leave` writes to
 
 
 def _prctl(option: int, value: int) -> None:
@@ -31,17 +37,27 @@ def _prctl(option: int, value: int) -> None:
         _LIBC.prctl(option, ctypes.c_ulong(value), 0, 0, 0)
 
 
-def _become_child(request: Request, handler: Callable[[Request], int], descriptors: List[int], server: int) -> None:
+def leave() -> NoReturn:
+    """Ends a child well. Only for one that has started no process of its own."""
+    usage = resource.getrusage(resource.RUSAGE_SELF)
+    os.write(_farewell[0], str(usage.ru_utime + usage.ru_stime).encode())
+    os._exit(0)
+
+
+def _become_child(handler: Handler, orders: int, inherited: List[int], server: int) -> NoReturn:
     code = CANNOT_START
     try:
         os.setsid()
         _prctl(_PR_SET_PDEATHSIG, signal.SIGKILL)
-        if os.getppid() == server:
-            signal.set_wakeup_fd(-1)
-            signal.signal(signal.SIGCHLD, signal.SIG_DFL)
-            os.dup2(os.open(os.devnull, os.O_RDONLY), 0)
-            for descriptor in descriptors:
-                os.close(descriptor)
+        signal.set_wakeup_fd(-1)
+        signal.signal(signal.SIGCHLD, signal.SIG_DFL)
+        os.dup2(os.open(os.devnull, os.O_RDONLY), 0)
+        for descriptor in inherited:
+            os.close(descriptor)
+        with open(orders, "rb") as pipe:
+            line = pipe.read()
+        if line and os.getppid() == server:
+            request = json.loads(line.decode())
             os.chdir(request["cwd"])
             code = handler(request)
     except BaseException:
@@ -50,11 +66,28 @@ def _become_child(request: Request, handler: Callable[[Request], int], descripto
         os._exit(code)
 
 
+class _Child:
+    """A fork that waits for its request."""
+
+    def __init__(self, handler: Handler, inherited: List[int]) -> None:
+        orders, self._orders = os.pipe()
+        self.farewell, farewell = os.pipe()
+        server = os.getpid()
+        self.pid = os.fork()
+        if self.pid == 0:
+            _farewell.append(farewell)
+            _become_child(handler, orders, [self._orders, self.farewell, *inherited], server)
+        os.close(orders)
+        os.close(farewell)
+
+    def start(self, line: bytes) -> None:
+        with suppress(BrokenPipeError), open(self._orders, "wb") as pipe:  # how it died is reported later
+            pipe.write(line)
+
+
 def _kill(kill: Callable[[int, int], None], pid: int) -> None:
-    try:  # noqa: SIM105
+    with suppress(OSError):
         kill(pid, signal.SIGKILL)
-    except OSError:
-        pass
 
 
 def _adopted() -> List[int]:
@@ -81,27 +114,41 @@ def _reap_orphans() -> None:
         pass
 
 
-def _wait(pid: int, request: Request, wakeup: int) -> Dict[str, Any]:
-    stopped = False
+def _reply(**message: Any) -> None:
+    with suppress(BrokenPipeError):  # the caller is gone, which the closed standard input also says
+        os.write(int(sys.argv[1]), json.dumps(message).encode() + b"\n")
+
+
+def _see_out(child: _Child, cleanup: List[str], wakeup: int) -> None:
+    """Replies once with how the child ended, and returns when it and its descendants are gone."""
+    watched, stopped, replied = [0, wakeup, child.farewell], False, False
     while True:
-        ended, status, usage = os.wait4(pid, 0 if stopped else os.WNOHANG)
+        ended, status, usage = os.wait4(child.pid, 0 if stopped or replied else os.WNOHANG)
         if ended:
             break
-        if 0 in select.select([0, wakeup], [], [])[0]:
+        ready = select.select(watched, [], [])[0]
+        if child.farewell in ready:
+            watched.remove(child.farewell)
+            cpu_seconds = os.read(child.farewell, 64)
+            if cpu_seconds:
+                _reply(returncode=0, cpu_seconds=float(cpu_seconds))
+                replied = True
+        elif 0 in ready:
             stopped = True
-            _kill(os.kill, pid)
+            _kill(os.kill, child.pid)
         else:
             os.read(wakeup, 4096)
-    _kill(os.killpg, pid)
+    os.close(child.farewell)
+    _kill(os.killpg, child.pid)
     _reap_orphans()
-    if request.get("cleanup") and (stopped or os.WIFSIGNALED(status)):
-        subprocess.call(request["cleanup"], stdout=subprocess.DEVNULL, stderr=subprocess.DEVNULL, timeout=60)
-    code = -os.WTERMSIG(status) if os.WIFSIGNALED(status) else os.WEXITSTATUS(status)
-    return {"returncode": code, "cpu_seconds": usage.ru_utime + usage.ru_stime}
+    if cleanup and (stopped or os.WIFSIGNALED(status)):
+        subprocess.call(cleanup, stdout=subprocess.DEVNULL, stderr=subprocess.DEVNULL, timeout=60)
+    if not replied:
+        code = -os.WTERMSIG(status) if os.WIFSIGNALED(status) else os.WEXITSTATUS(status)
+        _reply(returncode=code, cpu_seconds=usage.ru_utime + usage.ru_stime)
 
 
-def serve(handler: Callable[[Request], int]) -> None:
-    replies, server = int(sys.argv[1]), os.getpid()
+def serve(handler: Handler) -> None:
     wakeup, notify = os.pipe()
     os.set_blocking(notify, False)
     signal.set_wakeup_fd(notify)
@@ -110,21 +157,16 @@ def serve(handler: Callable[[Request], int]) -> None:
     # Crashes are routine here, and a compiler's core file is gigabytes.
     resource.setrlimit(resource.RLIMIT_CORE, (0, resource.getrlimit(resource.RLIMIT_CORE)[1]))
 
-    def reply(message: Dict[str, Any]) -> None:
-        try:  # noqa: SIM105
-            os.write(replies, json.dumps(message).encode() + b"\n")
-        except BrokenPipeError:
-            pass  # the caller is gone, which the closed standard input also says
-
-    reply({"ready": True})
-    for line in iter(sys.stdin.buffer.readline, b""):
-        request = json.loads(line.decode())
-        pid = os.fork()
-        if pid == 0:
-            _become_child(request, handler, [replies, wakeup, notify], server)
-        reply({"pid": pid})
-        reply(_wait(pid, request, wakeup))
-    os._exit(0)
+    _reply(ready=True)
+    while True:
+        child = _Child(handler, [int(sys.argv[1]), wakeup, notify])
+        line = sys.stdin.buffer.readline()
+        child.start(line)
+        if not line:
+            os.waitpid(child.pid, 0)
+            os._exit(0)
+        _reply(pid=child.pid)
+        _see_out(child, json.loads(line.decode()).get("cleanup"), wakeup)
 
 
 def _execute(request: Request) -> int:

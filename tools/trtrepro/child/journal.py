@@ -16,7 +16,8 @@ Job = Dict[str, Any]
 
 
 class Journal:
-    def __init__(self, path: str) -> None:
+    def __init__(self, path: str, leave: Callable[[], NoReturn]) -> None:
+        self._leave = leave
         self._descriptor = os.open(path, os.O_WRONLY | os.O_CREAT | os.O_APPEND, 0o644)
 
     def write(self, **facts: Any) -> None:
@@ -33,7 +34,7 @@ class Journal:
         sys.stdout.flush()
         sys.stderr.flush()
         self.write(**facts)
-        os._exit(0)
+        self._leave()
 
     def fail(self, error: Exception, **facts: Any) -> NoReturn:
         """Ends the job with the exception that the compiler has just raised."""
@@ -41,11 +42,15 @@ class Journal:
         self.end(status="error", cause="{}: {}".format(type(error).__name__, error), **facts)
 
 
-def run_job(path: str, work: Callable[[Job, Journal], None]) -> NoReturn:
+def _exit() -> NoReturn:
+    os._exit(0)
+
+
+def run_job(path: str, work: Callable[[Job, Journal], None], leave: Callable[[], NoReturn] = _exit) -> NoReturn:
     """The job is ok if `work` returns. An exception that it does not handle is our fault, not the compiler's."""
     with open(path, encoding="utf-8") as file:
         job = json.load(file)
-    journal = Journal(job["journal"])
+    journal = Journal(job["journal"], leave)
     native_frames.report_crashes(job["frames"])
     try:
         work(job, journal)

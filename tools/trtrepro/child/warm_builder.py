@@ -15,4 +15,4 @@ if __name__ == "__main__":
 
     trt_build.logger_and_builder()
     gc.disable()  # a collection in a child would touch, and so copy, every page of objects
-    forkserver.serve(lambda request: run_job(request["job"], trt_build.work))
+    forkserver.serve(lambda request: run_job(request["job"], trt_build.work, forkserver.leave))
