@@ -39,17 +39,20 @@ class Row(NamedTuple):
     unit: str = "s"
 
 
-def cost(*argv: str | Path, exits: Sequence[int] = (0,), runs: int = 1) -> Cost:
-    """The median wall time, and the peak memory of the largest process."""
-    costs = []
-    for _ in range(runs):
-        with Path("last.log").open("w") as log:
-            started = time.perf_counter()
-            _, status, usage = os.wait4(subprocess.Popen(argv, stdout=log, stderr=log).pid, 0)
-            costs.append(Cost(time.perf_counter() - started, usage.ru_maxrss / 1024))
-        if os.waitstatus_to_exitcode(status) not in exits:
-            sys.exit(f"{argv} failed; see {Path('last.log').absolute()}")
-    return Cost(*map(statistics.median, zip(*costs, strict=True)))
+def cost(*argv: str | Path, exits: Sequence[int] = (0,)) -> Cost:
+    """Wall time, and the peak memory of the largest process."""
+    with Path("last.log").open("w") as log:
+        started = time.perf_counter()
+        _, status, usage = os.wait4(subprocess.Popen(argv, stdout=log, stderr=log).pid, 0)
+    if os.waitstatus_to_exitcode(status) not in exits:
+        sys.exit(f"{argv} failed; see {Path('last.log').absolute()}")
+    return Cost(time.perf_counter() - started, usage.ru_maxrss / 1024)
+
+
+def in_turns(rounds: int, *commands: Sequence[str | Path]) -> list[Cost]:
+    """The median cost of each command. They take turns, because a shared machine's speed drifts."""
+    costs = [[cost(*command) for command in commands] for _ in range(rounds)]
+    return [Cost(*map(statistics.median, zip(*runs, strict=True))) for runs in zip(*costs, strict=True)]
 
 
 def corpus_models() -> list[Path]:
@@ -71,8 +74,8 @@ def make_cases(folder: str, models: Sequence[Path]) -> str:
 
 def corpus() -> Iterator[Row]:
     Path("models.txt").write_text("\n".join(map(str, corpus_models())))
-    bare = cost(sys.executable, Path(__file__).with_name("bare_loop.py"), "models.txt")
-    one, two = (cost(*PYTEST, "--cases=corpus", *ON_1_7, "-n", workers) for workers in "02")
+    loop = (sys.executable, Path(__file__).with_name("bare_loop.py"), "models.txt")
+    bare, one, two = in_turns(3, loop, *((*PYTEST, "--cases=corpus", *ON_1_7, "-n", workers) for workers in "02"))
     yield Row("The corpus through pytest, against the bare loop", one.seconds, bare.seconds)
     yield Row("`-n 2`, against `-n 0`", two.seconds, one.seconds)
 
@@ -84,8 +87,9 @@ def small_case() -> Iterator[Row]:
     models = [sample[int(result.case.removeprefix("case-"))] for result in built][:SMALL_MODELS]
     os.environ["POLYGRAPHY_USE_TENSORRT_RTX"] = "1"
     convert = (ensure_environment(PEER).with_name("polygraphy"), "convert", "--convert-to", "trt", "-o", "x.engine")
-    peer = statistics.mean(cost(*convert, model, "--compute-capabilities", "8.6").seconds for model in models)
-    few, many = (cost(*PYTEST, f"--cases={make_cases('small', models * n)}", *ON_1_7, runs=3) for n in (1, 1 + COPIES))
+    ours = [(*PYTEST, f"--cases={make_cases(f'small-{n}', models * n)}", *ON_1_7) for n in (1, 1 + COPIES)]
+    few, many, *peers = in_turns(3, *ours, *((*convert, model, "--compute-capabilities", "8.6") for model in models))
+    peer = statistics.mean(each.seconds for each in peers)
     each = (many.seconds - few.seconds) / (COPIES * len(models))
     yield Row("One more small case, against `polygraphy convert`", 1000 * each, 1000 * peer, "ms")
 
@@ -103,19 +107,19 @@ def gate() -> Iterator[Row]:
 def collection() -> Iterator[Row]:
     for targets in (["sm86"], ["sm75", "sm86", "sm89", "sm120"]):
         where = (*ON_1_7, *(f"--target={target}" for target in targets), "--collect-only", "-q")
-        folders = (make_cases("many", corpus_models()[:1] * (cells // len(targets))) for cells in (1000, 10_000))
-        few, many = (cost(*PYTEST, f"--cases={folder}", *where, runs=3) for folder in folders)
+        folders = [make_cases(f"many-{n}", corpus_models()[:1] * (n // len(targets))) for n in (1000, 10_000)]
+        few, many = in_turns(3, *((*PYTEST, f"--cases={folder}", *where) for folder in folders))
         work = f"Collecting 10,000 cells, against 1,000; {len(targets)} to a case"
         yield Row(work, many.seconds, few.seconds)
         yield Row(work, many.megabytes, few.megabytes, "MB")
 
 
 def start_up() -> Iterator[Row]:
-    bare = cost(sys.executable, "-c", "pass", runs=21)
-    yield Row("`trtrepro --help`, against bare Python", cost(*TRTREPRO, "--help", runs=21).seconds, bare.seconds)
+    ours, bare = in_turns(21, (*TRTREPRO, "--help"), (sys.executable, "-c", "pass"))
+    yield Row("`trtrepro --help`, against bare Python", ours.seconds, bare.seconds)
     Path("plain").mkdir(exist_ok=True)
     Path("plain/test_plain.py").write_text("def test_plain():\n    assert 1 + 1 == 2\n")
-    ours, without = (cost(*PYTEST, "plain", *more, runs=21) for more in ((), ("-p", "no:trtrepro.plugin")))
+    ours, without = in_turns(21, (*PYTEST, "plain"), (*PYTEST, "plain", "-p", "no:trtrepro.plugin"))
     yield Row("pytest with no cases, against no plugin", ours.seconds, without.seconds)
 
 
