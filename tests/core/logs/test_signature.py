@@ -122,3 +122,8 @@ def test_real_releases_agree_whatever_the_names_sizes_and_log_level(add_rtx, cli
     assert len(found) == 8
     assert len(set(found)) == 2
     assert ("Or", "CHECK(0) failed in host_instr.cpp") in found
+
+
+def test_a_pointer_that_became_a_reference_is_the_same_check():
+    line = "[E] ILayer::setMask: Error Code 3: API Usage Error (Parameter check failed, condition: a{}kind() == kNONE.)"
+    assert diagnose(line.format("->")).signature == diagnose(line.format(".")).signature != ""

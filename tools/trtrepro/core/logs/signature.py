@@ -84,7 +84,7 @@ def _unwrapped(message: str) -> str:
 
 
 def _condition(code: str) -> str:
-    code = code.strip(" .")
+    code = code.strip(" .").replace("->", ".")  # a pointer that becomes a reference is still the same check
     while re.fullmatch(r"\((?:[^()]|\([^()]*\))*\)", code):
         code = code[1:-1].strip()
     return re.sub(r"(?<=\() | (?=\))", "", code)
