@@ -24,7 +24,7 @@ def command(
     from trtrepro.reports.messages import one_line, place
     from trtrepro.suite.selection import select
     from trtrepro.suite.subjects import find_variants, gather_variants
-    from trtrepro.workflows.record import is_evidence, record, record_results
+    from trtrepro.workflows.record import record, record_results
 
     variants = [variant for name in dict.fromkeys(names or ()) for variant in find_variants(name, cases or ())]
     variants, broken = (variants, []) if variants else gather_variants((), cases or (), ())
@@ -47,7 +47,7 @@ def command(
     troubled = [cell for cell in cells if cell.verdict in ("blocked", "flaky")]
     for cell in troubled:
         print(one_line(f"not recorded, {cell.verdict}: {place(cell)}: {cell.reason}", 2000))
-    observed = sum(map(is_evidence, cells))
+    observed = sum(cell.is_evidence for cell in cells)
     skipped = len(cells) - observed - len(troubled)
     print(f"{counted(observed, 'cell')} observed, {changed} new or changed; {skipped} unsupported or unavailable")
     if troubled or not observed:

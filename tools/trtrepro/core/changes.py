@@ -49,6 +49,10 @@ class Comparison(Struct, frozen=True, kw_only=True):
         return self.case if self.variant in ("default", "") else f"{self.case}/{self.variant}"
 
     @property
+    def differs(self) -> bool:
+        return self.change in ("regressed", "fixed", "changed")
+
+    @property
     def label(self) -> str:
         return next((result.label for result in (self.after, self.before) if result), "")
 

@@ -76,6 +76,11 @@ class Result(Struct, frozen=True, kw_only=True):
         return self.case if self.variant in ("default", "") else f"{self.case}/{self.variant}"
 
     @property
+    def is_evidence(self) -> bool:
+        """A fault of the machine, a skipped cell and a flaky one say nothing lasting about the compiler."""
+        return self.status is not None and self.verdict != "flaky"
+
+    @property
     def outcome(self) -> Outcome | None:
         if self.stage is None or self.status is None:
             return None

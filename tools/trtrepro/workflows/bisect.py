@@ -43,24 +43,16 @@ class Bisection(Struct, frozen=True, kw_only=True):
     results: list[Result]
 
 
-def _testable(result: Result) -> bool:
-    return result.status is not None and result.verdict != "flaky"
-
-
 def _untested(result: Result, name_variant: bool) -> Untested:
     whose = f"variant {result.variant} is " if name_variant else ""
     return Untested(result.toolchain, f"{whose}{result.verdict}: {result.reason}")
 
 
-def _differ(before: Result, after: Result) -> bool:
-    return compare(before, after, {}).change in ("regressed", "fixed", "changed")
-
-
 def _confirm_edges(cells: Sequence[Cell], results: list[Result]) -> None:
     """A result that does not repeat drops out, which makes new neighbours, so this goes on until all edges hold."""
     while True:
-        tested = [index for index, result in enumerate(results) if _testable(result)]
-        edges = {index for pair in pairwise(tested) if _differ(results[pair[0]], results[pair[1]]) for index in pair}
+        tested = [index for index, result in enumerate(results) if result.is_evidence]
+        edges = {end for a, b in pairwise(tested) if compare(results[a], results[b], {}).differs for end in (a, b)}
         if not (pending := [index for index in sorted(edges) if not results[index].confirmed]):
             return
         for index in pending:
@@ -70,9 +62,8 @@ def _confirm_edges(cells: Sequence[Cell], results: list[Result]) -> None:
 def transitions(results: Sequence[Result], order: Sequence[str]) -> list[Transition]:
     """`results` are one cell's, oldest first; `order` lists every version considered, tested or not."""
     found = []
-    for before, after in pairwise(filter(_testable, results)):
-        if _differ(before, after):
-            comparison = compare(before, after, {})
+    for before, after in pairwise(result for result in results if result.is_evidence):
+        if (comparison := compare(before, after, {})).differs:
             found.append(
                 Transition(
                     before=before.toolchain,
@@ -110,10 +101,10 @@ def bisect(
         lines.setdefault((cell.variant.name, cell.target.name, cell.driver), []).append(cell)
     observed = [observe_versions(cells) for cells in lines.values()]
     results = [result for line in observed for result in line]
-    untested = dict.fromkeys(_untested(result, len(variants) > 1) for result in results if not _testable(result))
+    untested = dict.fromkeys(_untested(result, len(variants) > 1) for result in results if not result.is_evidence)
     return Bisection(
         case=variants[0].case,
-        compared=any(sum(map(_testable, line)) > 1 for line in observed),
+        compared=any(sum(result.is_evidence for result in line) > 1 for line in observed),
         transitions=[transition for line in observed for transition in transitions(line, order)],
         untested=[*missing, *untested],
         results=results,

@@ -32,11 +32,6 @@ class Recorded(Struct, frozen=True):
     changed: int
 
 
-def is_evidence(result: Result) -> bool:
-    """A fault of the machine, a skipped cell and a flaky one say nothing lasting about the compiler."""
-    return result.status is not None and result.verdict != "flaky"
-
-
 def _as_record(result: Result) -> Record:
     outcome = result.outcome
     assert outcome
@@ -75,7 +70,7 @@ def _write(folders: dict[str, Path], results: Iterator[Result]) -> Iterator[Reco
     """Each case is written as soon as its cells are done, so a killed run keeps what it had finished."""
     for case, group in itertools.groupby(results, key=lambda result: result.case):
         cells = list(group)
-        yield Recorded(case, cells, update_records(folders[case], map(_as_record, filter(is_evidence, cells))))
+        yield Recorded(case, cells, update_records(folders[case], (_as_record(c) for c in cells if c.is_evidence)))
 
 
 def record(variants: Sequence[Variant], selection: Selection, jobs: int | None) -> Iterator[Recorded]:

@@ -57,7 +57,7 @@ class Baselines:
         path, results = self._open(cell)
         with self._lock:
             results.pop(cell.key, None)
-            if result.status not in (None, "timeout") and result.verdict != "flaky":
+            if result.is_evidence and result.status != "timeout":
                 results[cell.key] = result
             self._changed.add(path)
 

@@ -42,10 +42,9 @@ class _Observer:
     def __call__(self, pair: Pair) -> Comparison:
         results = [self._first(pair[0], reuse=self._policy.reuse), self._first(pair[1], reuse=False)]
         found = compare(results[0], results[1], self._policy.limits)
-        differs = found.change in ("regressed", "fixed", "changed")
         for index, (entry, result) in enumerate(zip(pair, results, strict=True)):
             if isinstance(entry, Cell) and result:
-                if differs and (found.growth or not result.confirmed):
+                if found.differs and (found.growth or not result.confirmed):
                     results[index] = result = confirm_cell(entry, result)
                 self.baselines.put(entry, result)
         return compare(results[0], results[1], self._policy.limits)
