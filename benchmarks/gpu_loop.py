@@ -15,7 +15,7 @@ import trt_module
 trt_module.select("tensorrt_rtx")
 import device_memory  # noqa: E402
 from buffers import Buffer  # noqa: E402
-from trt_execution import by_name  # noqa: E402
+from trt_execution import Refused, by_name  # noqa: E402
 
 trt = trt_module.trt
 logger = trt.Logger(trt.Logger.INTERNAL_ERROR)
@@ -47,6 +47,9 @@ def is_right(variant):
 
 results = []
 for manifest in find_manifests(Path(sys.argv[1])):
-    results.append(is_right(load_case(manifest).variants[0]))
+    try:
+        results.append(is_right(load_case(manifest).variants[0]))
+    except Refused:
+        results.append(False)
     device_memory.release()
 print(f"{len(results)} models, {len(results) - results.count(None)} run, {results.count(False)} wrong")

@@ -11,7 +11,7 @@ from trtrepro.core.job import Job
 from trtrepro.models.onnx_file import model_from_file
 from trtrepro.runner.drivers import driver_named
 from trtrepro.runner.workspace import Workspace
-from trtrepro.system.fork_server import close_servers
+from trtrepro.system.servers import close_servers
 
 
 @pytest.fixture
@@ -53,5 +53,5 @@ def test_a_worker_that_gave_wrong_values_is_retired(build):
     space, _ = build(RELU)
     (first,) = workers()
     space.retire_workers()
-    assert not psutil.pid_exists(first)
     assert build(RELU)[1].status == "ok"
+    assert not psutil.pid_exists(first)

@@ -80,7 +80,7 @@ else:
 
 
 def fake_nvml(monkeypatch, devices):
-    """Each device is a dictionary of `uuid`, `name`, `sm` and perhaps `mig`; None is a GPU that is lost."""
+    """Each device is a dictionary of `uuid`, `name`, `sm` and perhaps `mig`, `gb` or `mode`; None is a lost GPU."""
 
     def present(device):
         if device is None:
@@ -96,6 +96,8 @@ def fake_nvml(monkeypatch, devices):
         "DeviceGetCudaComputeCapability": lambda device: divmod(device["sm"], 10),
         "DeviceGetUUID": lambda device: device["uuid"],
         "DeviceGetName": lambda device: device["name"],
+        "DeviceGetComputeMode": lambda device: device.get("mode", pynvml.NVML_COMPUTEMODE_DEFAULT),
+        "DeviceGetMemoryInfo": lambda device: pynvml.c_nvmlMemory_t(total=present(device.get("gb")) * 2**30),
         "DeviceGetMigMode": lambda device: [bool(present(device.get("mig")))] * 2,
         "DeviceGetMaxMigDeviceCount": lambda device: len(device["mig"]),
         "DeviceGetMigDeviceHandleByIndex": lambda device, slot: present(device["mig"][slot]),

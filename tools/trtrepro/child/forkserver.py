@@ -7,6 +7,7 @@ input closes, because the caller wants to stop or has been killed, the child is 
 Forking and tearing down a large process take milliseconds, so both happen while the caller is busy with the last
 result: the next child is forked ahead of its request, and one that calls `leave` is reported before it is gone.
 A handler that returns None keeps its child for the next request, which is how a process that holds a GPU stays warm.
+An empty line, which gets no reply, has that child replaced.
 
 Started directly, it executes each request's `argv`. Other scripts call `serve` after loading something slow.
 """
@@ -25,6 +26,7 @@ from typing import Any, Callable, Dict, List, NoReturn, Optional
 
 Request = Dict[str, Any]
 Handler = Callable[[Request], Optional[int]]
+Prepare = Callable[[], None]  # what a child does while it waits for its first request
 
 _PR_SET_PDEATHSIG = 1
 _PR_SET_CHILD_SUBREAPER = 36
@@ -49,7 +51,7 @@ def leave() -> NoReturn:
     os._exit(0)
 
 
-def _become_child(handler: Handler, orders: int, inherited: List[int], server: int) -> NoReturn:
+def _become_child(handler: Handler, prepare: Prepare, orders: int, inherited: List[int], server: int) -> NoReturn:
     code: Optional[int] = CANNOT_START
     try:
         os.setsid()
@@ -59,6 +61,7 @@ def _become_child(handler: Handler, orders: int, inherited: List[int], server: i
         os.dup2(os.open(os.devnull, os.O_RDONLY), 0)
         for descriptor in inherited:
             os.close(descriptor)
+        prepare()
         with open(orders, "rb") as pipe:
             for line in iter(pipe.readline, b"") if os.getppid() == server else ():
                 request = json.loads(line.decode())
@@ -77,14 +80,14 @@ def _become_child(handler: Handler, orders: int, inherited: List[int], server: i
 class _Child:
     """A fork that waits for its request."""
 
-    def __init__(self, handler: Handler, inherited: List[int]) -> None:
+    def __init__(self, handler: Handler, prepare: Prepare, inherited: List[int]) -> None:
         orders, self._orders = os.pipe()
         self.farewell, farewell = os.pipe()
         server = os.getpid()
         self.pid = os.fork()
         if self.pid == 0:
             _farewell.append(farewell)
-            _become_child(handler, orders, [self._orders, self.farewell, *inherited], server)
+            _become_child(handler, prepare, orders, [self._orders, self.farewell, *inherited], server)
         os.close(orders)
         os.close(farewell)
         self.cpu_seconds = 0.0  # of the requests that it has finished
@@ -144,7 +147,7 @@ def _see_out(child: _Child, cleanup: List[str], wakeup: int) -> bool:
             watched.remove(child.farewell)
             word, _, cpu_seconds = os.read(child.farewell, 64).partition(b" ")
             if word:
-                _reply(returncode=0, cpu_seconds=float(cpu_seconds) - child.cpu_seconds)
+                _reply(returncode=0, cpu_seconds=float(cpu_seconds) - child.cpu_seconds, stays=word == b"stays")
                 replied, child.cpu_seconds = True, float(cpu_seconds)
             if word == b"stays":
                 return True
@@ -164,7 +167,7 @@ def _see_out(child: _Child, cleanup: List[str], wakeup: int) -> bool:
     return False
 
 
-def serve(handler: Handler) -> None:
+def serve(handler: Handler, prepare: Prepare = lambda: None) -> None:
     wakeup, notify = os.pipe()
     os.set_blocking(notify, False)
     signal.set_wakeup_fd(notify)
@@ -177,15 +180,19 @@ def serve(handler: Handler) -> None:
     stays = False
     while True:
         if not stays:
-            child = _Child(handler, [int(sys.argv[1]), wakeup, notify])
+            child = _Child(handler, prepare, [int(sys.argv[1]), wakeup, notify])
         line = sys.stdin.buffer.readline()
+        if line.strip():
+            child.start(line)
+            _reply(pid=child.pid)
+            stays = _see_out(child, json.loads(line.decode()).get("cleanup"), wakeup)
+            continue
+        _kill(os.kill, child.pid)
+        os.waitpid(child.pid, 0)
+        child.dismiss()
+        stays = False
         if not line:
-            _kill(os.kill, child.pid)
-            os.waitpid(child.pid, 0)
             os._exit(0)
-        child.start(line)
-        _reply(pid=child.pid)
-        stays = _see_out(child, json.loads(line.decode()).get("cleanup"), wakeup)
 
 
 def _execute(request: Request) -> int:

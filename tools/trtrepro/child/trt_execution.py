@@ -55,20 +55,24 @@ def by_name(
     names = [engine.get_tensor_name(index) for index in range(engine.num_io_tensors)]
     outputs = [name for name in names if engine.get_tensor_mode(name) == trt.TensorIOMode.OUTPUT]
     on_host = {name for name in names if engine.get_tensor_location(name) == trt.TensorLocation.HOST}
+    addresses: Dict[str, int] = {}
     for name, _, shape, data in (inputs[name] for name in names if name not in outputs):
         if sizes(engine.get_tensor_shape(name)) != list(shape):
             _check(context.set_input_shape(name, shape), "set_input_shape")
-        address = _on_host(data) if name in on_host else device.upload(data)
-        _check(context.set_tensor_address(name, address), "set_tensor_address")
-    addresses: Dict[str, int] = {}
+        addresses[name] = _on_host(data) if name in on_host else device.upload(data)
+        _check(context.set_tensor_address(name, addresses[name]), "set_tensor_address")
     shapes = {name: sizes(context.get_tensor_shape(name)) for name in outputs}
     for name in outputs:
         if -1 in shapes[name]:
             _check(context.set_output_allocator(name, _allocator(device, addresses, shapes)), "set_output_allocator")
+            continue
+        overwritten = engine.get_aliased_input_tensor(name) if hasattr(engine, "get_aliased_input_tensor") else None
+        if overwritten:  # a key-value cache is updated in place
+            addresses[name] = addresses[overwritten]
         else:
             needed = size_of(engine.get_tensor_dtype(name), shapes[name])
             addresses[name] = _on_host(bytes(needed)) if name in on_host else device.allocate(needed)
-            _check(context.set_tensor_address(name, addresses[name]), "set_tensor_address")
+        _check(context.set_tensor_address(name, addresses[name]), "set_tensor_address")
 
     def infer() -> None:
         _check(context.execute_async_v3(device.stream), "execute_async_v3")

@@ -1,7 +1,8 @@
 """A fork server that already holds TensorRT-RTX, so that a small build takes tens of milliseconds.
 
 With the GPUs hidden it holds a builder too, and each job gets a fork. A process that has started CUDA must not fork,
-so on a GPU the builder is the child's, and that child serves job after job until one goes wrong.
+so on a GPU the builder is the child's. That child starts CUDA while it waits for its first job, and then serves job
+after job until one goes wrong.
 """
 
 import gc
@@ -16,10 +17,20 @@ from journal import Job, Journal, run_job
 _JOBS_OF_A_WORKER = 500  # whatever the library leaks ends with it
 _held: List[Tuple["trt_module.trt.Logger", "trt_module.trt.Builder"]] = []
 _journals: List[Journal] = []
+_refusals: List[Exception] = []  # each keeps its logger alive, which TensorRT goes on using
 
 
 class _Done(BaseException):
     pass
+
+
+def _start_cuda() -> None:
+    """If this fails, the first job fails in the same way, and has a journal in which to say so."""
+    try:
+        _held.append(trt_build.logger_and_builder())
+        device_memory.Device()
+    except Exception as error:
+        _refusals.append(error)
 
 
 def _work(job: Job, journal: Journal) -> None:
@@ -55,6 +66,6 @@ if __name__ == "__main__":
 
     gc.disable()  # a collection in a child would touch, and so copy, every page of objects
     if os.environ["CUDA_VISIBLE_DEVICES"] != "-1":
-        forkserver.serve(_serve_on_gpu)
+        forkserver.serve(_serve_on_gpu, _start_cuda)
     _held.append(trt_build.logger_and_builder())
     forkserver.serve(lambda request: run_job(request["job"], _work, forkserver.leave))

@@ -15,6 +15,7 @@ from trtrepro.runner.shapes import complete_shapes, no_guess
 from trtrepro.runner.trace import Trace
 from trtrepro.runner.workspace import Workspace
 from trtrepro.system.files import scratch_folder
+from trtrepro.system.servers import close_servers
 from trtrepro.system.watch import address_space_limit
 from trtrepro.toolchains.leases import is_shared, lease_gpu
 from trtrepro.toolchains.support import unlisted_gpu, why_unsupported
@@ -68,7 +69,8 @@ def _observe(job: Job) -> Observation:
     except Blocked:
         if not _shares_gpu(job):
             raise
-    return _observe(replace(job, timed=True, fresh=True))  # the others may have held the memory that it needed
+    close_servers()  # our own idle workers, or those who share the GPU, may have held the memory that it needed
+    return _observe(replace(job, timed=True, fresh=True))
 
 
 def _trivial_failure(job: Job) -> str:

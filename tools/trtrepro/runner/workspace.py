@@ -9,10 +9,11 @@ from msgspec import Struct
 
 from trtrepro.core.job import Job
 from trtrepro.runner.trace import Trace, read_trace
-from trtrepro.system.fork_server import retire_last, run_forked
 from trtrepro.system.process import CHILD_FOLDER, can_fork, run_process
+from trtrepro.system.servers import renew_last, run_forked
 from trtrepro.system.watch import Exit, memory_limit_mb
 from trtrepro.toolchains.launch import Command, command_for
+from trtrepro.toolchains.leases import spare_workers
 
 _warm_commands: dict[tuple[object, ...], Command] = {}
 
@@ -56,7 +57,8 @@ class Workspace(Struct, frozen=True):
 
     def _fork(self, server: str, job_file: Path) -> Exit:
         command, request = self._server(server), {"job": str(job_file), "cwd": str(self.folder)}
-        return run_forked(command.argv, command.env, request, self.job.limits, self._owner)
+        job, spares = self.job, spare_workers(self.gpu, self._owner) if self.gpu and not self.job.timed else 0
+        return run_forked(command.argv, command.env, request, job.limits, self._owner, fresh=job.fresh, spares=spares)
 
     @property
     def _owner(self) -> object:
@@ -66,7 +68,7 @@ class Workspace(Struct, frozen=True):
     def retire_workers(self) -> None:
         """After a wrong result on a GPU, which a worker cannot know that it gave."""
         if self.gpu and can_fork():
-            retire_last(self._owner)
+            renew_last(self._owner)
 
     def run_script(self, script: str, payload: dict[str, Any], *, warm_server: str | None = None) -> Trace:
         """Runs a script of `child/` on `payload`: in a new process, or in a fork of `warm_server`."""

@@ -1,12 +1,10 @@
 """Our end of `child/forkserver.py` (POSIX only)."""
 
-import atexit
 import json
 import os
 import selectors
 import signal
 import subprocess
-import threading
 import time
 from collections.abc import Mapping, Sequence
 from contextlib import suppress
@@ -50,6 +48,7 @@ class ForkServer:
         self._pending = b""
         self._ready = False
         self._child: int | None = None
+        self.is_used = False  # its next request would go to a child that has served others
 
     @property
     def usable(self) -> bool:
@@ -84,34 +83,43 @@ class ForkServer:
                 raise Blocked("the process that starts builds did not answer", log=output.text())
         return reply
 
-    def _stop(self) -> None:
+    def stop(self) -> None:
         assert self._process.stdin
         with suppress(BrokenPipeError):
             self._process.stdin.close()
 
-    def run(self, request: Mapping[str, Any], limits: Limits) -> Exit:
+    def _send(self, line: str) -> None:
         assert self._process.stdin
+        with suppress(BrokenPipeError):  # the missing reply reports it
+            self._process.stdin.write(line.encode() + b"\n")
+            self._process.stdin.flush()
+
+    def renew(self) -> None:
+        """Has a child that has served requests replaced, and does not wait for that."""
+        if self.is_used:
+            self._send("")
+            self.is_used = False
+
+    def run(self, request: Mapping[str, Any], limits: Limits) -> Exit:
         if not self._ready:
             self._ready = self._await(Capture())["ready"]
         output, started = Capture(), time.monotonic()
-        with suppress(BrokenPipeError):  # the missing reply reports it
-            self._process.stdin.write(json.dumps(request).encode() + b"\n")
-            self._process.stdin.flush()
+        self._send(json.dumps(request))
         self._child = pid = self._await(output)["pid"]
         watch = Watch(pid, limits)
         stopped: Stopped | None = None
         while (ending := self._poll(output)) is None:
             if stopped := watch.check():
-                self._stop()
+                self.stop()
                 ending = self._await(output)
                 break
-        self._child = None
+        self._child, self.is_used = None, ending.pop("stays", False) and not stopped
         seconds = time.monotonic() - started
         stopped = stopped or watch.ended_late(min(seconds, ending.get("cpu_seconds", 0)))
         return Exit(log=output.text(), stopped=stopped, seconds=seconds, **ending)
 
     def close(self) -> None:
-        self._stop()
+        self.stop()
         try:
             self._process.wait(_CLOSING_SECONDS)
         finally:
@@ -122,50 +130,3 @@ class ForkServer:
             self._selector.close()
             os.close(self._replies)
             os.close(self._output)
-
-
-_idle: dict[tuple[object, ...], list[ForkServer]] = {}
-_lock, _last_used = threading.Lock(), threading.local()
-
-
-def _take(key: tuple[object, ...]) -> ForkServer | None:
-    with _lock:
-        while servers := _idle.get(key):
-            if (server := servers.pop()).usable:
-                return server
-            server.close()
-    return None
-
-
-def retire_last(owner: object) -> None:
-    """Ends the servers of that owner which this thread used last, unless another thread has taken them since."""
-    with _lock:
-        for key, servers in _idle.items():
-            if key[0] == owner and (server := _last_used.__dict__.pop(repr(key), None)) in servers:
-                servers.remove(server)
-                server.close()
-
-
-def run_forked(
-    argv: Sequence[str], env: Mapping[str, str] | None, request: Mapping[str, Any], limits: Limits, owner: object = None
-) -> Exit:
-    """Has the server that `argv` starts run `request`. The server is kept for later requests of the same owner."""
-    key = (owner, *argv)
-    server = _take(key) or ForkServer(argv, env)
-    try:
-        ending = server.run(request, limits)
-    except BaseException:
-        server.close()
-        raise
-    with _lock:
-        _idle.setdefault(key, []).append(server)
-    setattr(_last_used, repr(key), server)
-    return ending
-
-
-@atexit.register
-def close_servers() -> None:
-    with _lock:
-        while _idle:
-            for server in _idle.popitem()[1]:
-                server.close()

@@ -12,7 +12,7 @@ from pathlib import Path
 import psutil
 
 from trtrepro.core.manifest import Limits
-from trtrepro.system.fork_server import run_forked
+from trtrepro.system.servers import run_forked
 from trtrepro.system.watch import POLL_SECONDS, Capture, Exit, Stopped, Watch
 
 CHILD_FOLDER = Path(__file__).parent.parent / "child"

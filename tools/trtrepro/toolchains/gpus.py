@@ -20,6 +20,7 @@ class Gpu(Struct, frozen=True):
     sm: int
     driver_version: str = ""
     parent: str = ""  # of a MIG instance, the whole GPU
+    shared_mb: int = 0  # its memory, if several processes are known to be allowed on it at once
 
 
 class GpuSurvey(Struct, frozen=True):
@@ -104,13 +105,20 @@ def _instances(nvml: Any, handle: object) -> list[Gpu]:
     major, minor = nvml.nvmlDeviceGetCudaComputeCapability(handle)
     sm, driver, uuid = major * 10 + minor, nvml.nvmlSystemGetDriverVersion(), nvml.nvmlDeviceGetUUID(handle)
     if not _is_partitioned(nvml, handle):
-        return [Gpu(uuid, nvml.nvmlDeviceGetName(handle), sm, driver)]
+        return [Gpu(uuid, nvml.nvmlDeviceGetName(handle), sm, driver, shared_mb=_shared_mb(nvml, handle))]
     instances = []
     for slot in range(nvml.nvmlDeviceGetMaxMigDeviceCount(handle)):
         with suppress(nvml.NVMLError):  # an empty slot
             part = nvml.nvmlDeviceGetMigDeviceHandleByIndex(handle, slot)
             instances.append(Gpu(nvml.nvmlDeviceGetUUID(part), nvml.nvmlDeviceGetName(part), sm, driver, uuid))
     return instances
+
+
+def _shared_mb(nvml: Any, handle: object) -> int:
+    with suppress(nvml.NVMLError):  # a GPU that shares the host's memory states none
+        if nvml.nvmlDeviceGetComputeMode(handle) == nvml.NVML_COMPUTEMODE_DEFAULT:
+            return int(nvml.nvmlDeviceGetMemoryInfo(handle).total) // 2**20
+    return 0
 
 
 def _is_partitioned(nvml: Any, handle: object) -> bool:

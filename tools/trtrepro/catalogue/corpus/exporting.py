@@ -14,8 +14,8 @@ from trtrepro.core.manifest import Limits
 from trtrepro.models.exporter import exporter_environment, pinned_python
 from trtrepro.models.recipe import fault_of
 from trtrepro.system.files import scratch_folder
-from trtrepro.system.fork_server import run_forked
 from trtrepro.system.process import CHILD_FOLDER, can_fork, run_process
+from trtrepro.system.servers import run_forked
 from trtrepro.system.watch import Exit
 
 Stage = Literal["model", "export", "refused", "unfaithful"]

@@ -25,11 +25,14 @@ _UNFED = Fed()
 
 
 def can_fork_warm(job: Job) -> bool:
-    """Only where no user's code is loaded. A GPU's worker outlives the job, so it takes no plugin or log level."""
+    """Only where no user's code is loaded. A GPU's worker outlives the job, so it takes no plugin or log level.
+
+    One that has served no job is a fresh process, since it makes its own builder. A fork with no GPU inherits one.
+    """
     settings = interpret_flags(job.flags)
     lasting = job.target.gpus and (settings.plugins or settings.verbose or job.verbose)
     plain = job.model.kind == "onnx" and not lasting and not job.toolchain.image
-    return plain and job.toolchain.product == "rtx" and not job.fresh and can_fork()
+    return plain and job.toolchain.product == "rtx" and (bool(job.target.gpus) or not job.fresh) and can_fork()
 
 
 def _why_not_run(job: Job) -> str | None:
