@@ -116,6 +116,13 @@ def test_an_error_that_another_export_still_has_is_told_once(tmp_path, newest):
     assert {each.names: each.kind for each in newest()} == {("bert",): "fails", ("vit",): "unknown"}
 
 
+@pytest.mark.parametrize("other", [{"dtype": "float16"}, {"opset": 23}])
+def test_an_error_in_another_type_or_opset_settles_nothing(tmp_path, newest, other):
+    tally(tmp_path, ("bert",), None, REFUSED, None)
+    tally(tmp_path, ("bert",), None, None, REFUSED, **other)
+    assert sorted(each.kind for each in newest()) == ["fails", "unknown"]
+
+
 def test_an_architecture_gets_a_case_by_its_error_and_for_a_crash_only_by_a_tag(tmp_path, newest):
     crash = "build:crash:SIGSEGV"
     case(tmp_path, "refusal", REFUSED, REFUSED, REFUSED, top=ADVICE)

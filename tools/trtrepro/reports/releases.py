@@ -6,6 +6,7 @@ from urllib.parse import quote
 
 from trtrepro.catalogue.releases.entries import NOT_TRIED, RIGHT, ReleaseEntry
 from trtrepro.catalogue.releases.history import History, Release
+from trtrepro.catalogue.releases.subjects import form_parts
 from trtrepro.core.observation import REACH
 from trtrepro.core.text import counted, trtrepro_command
 from trtrepro.core.words import PRODUCT_NAMES
@@ -143,7 +144,7 @@ def releases_page(history: History, cases_url: str = "") -> str:
         headline=headline,
         limits=list(_limits(history)),
         groups=[group for group in GROUPS if group.id in {"broke", "fixed", "fails", *map(_group_of, entries)}],
-        has_several_exporters=len({each.form.partition(", with ")[2] for each in history.architectures}) > 1,
+        has_several_exporters=len({form_parts(each.form)[1] for each in history.architectures}) > 1,
         targets=sorted(
             {target for entry in entries if not entry.needs_gpu for target in entry.targets},
             key=lambda name: (len(name), name),

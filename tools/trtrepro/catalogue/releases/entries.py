@@ -10,7 +10,7 @@ from msgspec.structs import replace
 from trtrepro.catalogue.releases.advice import Workaround, documented, workarounds_for
 from trtrepro.catalogue.releases.causes import Causes, Like, operators_of
 from trtrepro.catalogue.releases.events import Kind, events_on
-from trtrepro.catalogue.releases.subjects import Seen, Subject
+from trtrepro.catalogue.releases.subjects import Seen, Subject, form_parts
 from trtrepro.core.manifest import Expect
 from trtrepro.core.observation import REACH
 from trtrepro.core.versions import parse_range, split_id
@@ -173,9 +173,13 @@ class Entries:
 
 
 def _told_once(entries: list[ReleaseEntry]) -> list[ReleaseEntry]:
-    """An architecture's error is not in doubt if another export of it was tried, and had that error."""
-    tried = {(each.names, each.signature) for each in entries if each.kind != "unknown" and each.state == "error"}
-    return [e for e in entries if not (e.form and e.kind == "unknown" and (e.names, e.signature) in tried)]
+    """An architecture's error is not in doubt if an export of the same type and opset was tried, and had that error."""
+
+    def error(entry: ReleaseEntry) -> object:
+        return entry.names, form_parts(entry.form)[0], entry.signature
+
+    tried = {error(each) for each in entries if each.kind != "unknown" and each.state == "error"}
+    return [each for each in entries if not (each.form and each.kind == "unknown" and error(each) in tried)]
 
 
 def _folded(entries: list[ReleaseEntry]) -> Iterator[ReleaseEntry]:

@@ -108,6 +108,12 @@ def subjects_of_case(case: Case, product: Product) -> Iterator[Subject]:
         yield _of_variant(case, variant, own, [remedy for remedy in remedies if remedy.variant == variant.name])
 
 
+def form_parts(form: str) -> tuple[str, str]:
+    """The type and opset of an architecture's export, and the packages that made it."""
+    kind, _, packages = form.partition(", with ")
+    return kind, packages
+
+
 def subjects_of_tally(tally: Tally, product: Product) -> list[Subject]:
     seen = defaultdict(list)
     for line in (line for line in tally.outcomes if split_id(line.toolchain)[0] == product):
