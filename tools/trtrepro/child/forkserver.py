@@ -26,7 +26,7 @@ from typing import Any, Callable, Dict, List, NoReturn, Optional
 
 Request = Dict[str, Any]
 Handler = Callable[[Request], Optional[int]]
-Prepare = Callable[[], None]  # what a child does while it waits for its first request
+Prepare = Optional[Callable[[], None]]  # what a child does while it waits for its first request
 
 _PR_SET_PDEATHSIG = 1
 _PR_SET_CHILD_SUBREAPER = 36
@@ -61,7 +61,8 @@ def _become_child(handler: Handler, prepare: Prepare, orders: int, inherited: Li
         os.dup2(os.open(os.devnull, os.O_RDONLY), 0)
         for descriptor in inherited:
             os.close(descriptor)
-        prepare()
+        if prepare:
+            prepare()
         with open(orders, "rb") as pipe:
             for line in iter(pipe.readline, b"") if os.getppid() == server else ():
                 request = json.loads(line.decode())
@@ -97,8 +98,11 @@ class _Child:
             pipe.write(line)
 
     def dismiss(self) -> None:
+        """Once it has ended. Its descendants go too."""
         os.close(self._orders)
         os.close(self.farewell)
+        _kill(os.killpg, self.pid)
+        _reap_orphans()
 
 
 def _kill(kill: Callable[[int, int], None], pid: int) -> None:
@@ -157,8 +161,6 @@ def _see_out(child: _Child, cleanup: List[str], wakeup: int) -> bool:
         else:
             os.read(wakeup, 4096)
     child.dismiss()
-    _kill(os.killpg, child.pid)
-    _reap_orphans()
     if cleanup and (stopped or os.WIFSIGNALED(status)):
         subprocess.call(cleanup, stdout=subprocess.DEVNULL, stderr=subprocess.DEVNULL, timeout=60)
     if not replied:
@@ -167,7 +169,7 @@ def _see_out(child: _Child, cleanup: List[str], wakeup: int) -> bool:
     return False
 
 
-def serve(handler: Handler, prepare: Prepare = lambda: None) -> None:
+def serve(handler: Handler, prepare: Prepare = None) -> None:
     wakeup, notify = os.pipe()
     os.set_blocking(notify, False)
     signal.set_wakeup_fd(notify)
@@ -176,7 +178,7 @@ def serve(handler: Handler, prepare: Prepare = lambda: None) -> None:
     # Crashes are routine here, and a compiler's core file is gigabytes.
     resource.setrlimit(resource.RLIMIT_CORE, (0, resource.getrlimit(resource.RLIMIT_CORE)[1]))
 
-    _reply(ready=True)
+    _reply(ready=True, prepares=bool(prepare))
     stays = False
     while True:
         if not stays:

@@ -109,6 +109,6 @@ class Job(Struct, frozen=True, kw_only=True):
     run: Run = Run()
     limits: Limits = Limits()
     verbose: bool = False
-    fresh: bool = False  # start a new process instead of using a warm one
+    fresh: bool = False  # in a process that has served no other job
     timed: bool = False  # its times matter, so it has a GPU to itself
     guess: GuessedShapes | None = None  # the part of the shape flags that nobody gave

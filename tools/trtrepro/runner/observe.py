@@ -13,7 +13,7 @@ from trtrepro.runner.drivers import driver_named
 from trtrepro.runner.judge import judge
 from trtrepro.runner.shapes import complete_shapes, no_guess
 from trtrepro.runner.trace import Trace
-from trtrepro.runner.workspace import Workspace
+from trtrepro.runner.workspace import Workspace, shares_gpu
 from trtrepro.system.files import scratch_folder
 from trtrepro.system.servers import close_servers
 from trtrepro.system.watch import address_space_limit
@@ -26,11 +26,6 @@ _ROOMY_BYTES = 2**32
 _trivial_outcomes: dict[str, str] = {}
 
 
-def _shares_gpu(job: Job) -> bool:
-    """The other compilers choose their kernels by timing them."""
-    return bool(job.target.gpus) and job.toolchain.product == "rtx" and not job.timed and not job.run.slow
-
-
 def _trace(job: Job, folder: Path) -> Trace:
     """numpy and onnx are imported late: most jobs only build, and take less time than those imports."""
     dynamic = (tensor.name for tensor in job.model.inputs if tensor.shape is None or None in tensor.shape)
@@ -39,10 +34,12 @@ def _trace(job: Job, folder: Path) -> Trace:
         from trtrepro.runner.arrays import with_stored_shapes
 
         job = with_stored_shapes(job)
-    with lease_gpu(job.target, shared=_shares_gpu(job)) as gpu:
+    with lease_gpu(job.target, shared=shares_gpu(job)) as gpu:
+        if gpu and job.timed and job.fresh:
+            close_servers()  # idle workers hold memory of the GPU
         space = Workspace(job, folder, gpu)
         trace = driver_named(job.driver).run(space)
-        if gpu and _shares_gpu(job) and trace.latency_ms and is_shared(gpu):
+        if gpu and shares_gpu(job) and trace.latency_ms and is_shared(gpu):
             trace = replace(trace, latency_ms=None)
     if job.guess:
         trace = replace(trace.after(job.guess), invented_shapes=True)
@@ -67,10 +64,9 @@ def _observe(job: Job) -> Observation:
     try:
         return judge(job, trace.noting(unlisted) if unlisted else trace)
     except Blocked:
-        if not _shares_gpu(job):
+        if not shares_gpu(job):
             raise
-    close_servers()  # our own idle workers, or those who share the GPU, may have held the memory that it needed
-    return _observe(replace(job, timed=True, fresh=True))
+    return _observe(replace(job, timed=True, fresh=True))  # the others may have held the memory that it needed
 
 
 def _trivial_failure(job: Job) -> str:

@@ -23,6 +23,11 @@ def case_file(job: Job, name: str) -> str:
     return str((job.folder / name).absolute()) if (job.folder / name).exists() else name
 
 
+def shares_gpu(job: Job) -> bool:
+    """The other compilers choose their kernels by timing them."""
+    return bool(job.target.gpus) and job.toolchain.product == "rtx" and not job.timed and not job.run.slow
+
+
 class Workspace(Struct, frozen=True):
     job: Job
     folder: Path  # empty at first, and removed afterwards
@@ -57,7 +62,8 @@ class Workspace(Struct, frozen=True):
 
     def _fork(self, server: str, job_file: Path) -> Exit:
         command, request = self._server(server), {"job": str(job_file), "cwd": str(self.folder)}
-        job, spares = self.job, spare_workers(self.gpu, self._owner) if self.gpu and not self.job.timed else 0
+        job, keeper = self.job, (self._owner, self.job.toolchain.python)
+        spares = spare_workers(self.gpu, keeper) if self.gpu and shares_gpu(job) else 0
         return run_forked(command.argv, command.env, request, job.limits, self._owner, fresh=job.fresh, spares=spares)
 
     @property

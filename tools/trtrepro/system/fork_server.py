@@ -101,9 +101,10 @@ class ForkServer:
             self.is_used = False
 
     def run(self, request: Mapping[str, Any], limits: Limits) -> Exit:
-        if not self._ready:
-            self._ready = self._await(Capture())["ready"]
-        output, started = Capture(), time.monotonic()
+        output = Capture()
+        if not self._ready and not self._await(output)["prepares"]:  # a child that prepares may have spoken already
+            output = Capture()
+        self._ready, started = True, time.monotonic()
         self._send(json.dumps(request))
         self._child = pid = self._await(output)["pid"]
         watch = Watch(pid, limits)

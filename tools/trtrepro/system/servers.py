@@ -3,8 +3,10 @@
 import atexit
 import threading
 from collections.abc import Mapping, Sequence
+from contextlib import suppress
 from typing import Any
 
+from trtrepro.core.errors import Blocked
 from trtrepro.core.manifest import Limits
 from trtrepro.system.fork_server import ForkServer
 from trtrepro.system.watch import Exit
@@ -16,11 +18,15 @@ _lock, _last_used = threading.Lock(), threading.local()
 
 
 def _take(key: Key, fresh: bool) -> ForkServer | None:
-    """A used child is the warmest. Of the unused ones, the oldest has had the most time to get ready."""
+    """A used child is the warmest. Of the unused ones, the oldest has had the most time to get ready.
+
+    Forks of one server share its memory's layout, so a fresh request never goes where the one before it went.
+    """
+    last = getattr(_last_used, repr(key), None) if fresh else None
     with _lock:
         while servers := _idle.get(key):
-            servers.remove(server := next((each for each in servers if each.is_used != fresh), servers[0]))
-            if server.usable:
+            servers.remove(server := min(servers, key=lambda each: (each is last, each.is_used == fresh)))
+            if server.usable and server is not last:
                 return server
             server.close()
     return None
@@ -44,7 +50,7 @@ def run_forked(
     key = (owner, *argv)
     server = _take(key, fresh) or ForkServer(argv, env)
     try:
-        with _lock:
+        with _lock, suppress(Blocked, OSError):  # the request needs no spare
             while key in _idle and len(_idle[key]) < spares:
                 _idle[key].append(ForkServer(argv, env))
         if fresh:
@@ -65,7 +71,7 @@ def renew_last(owner: object) -> None:
     """Replaces the children that served this thread last, unless another thread has taken their server since."""
     with _lock:
         for key, servers in _idle.items():
-            if key[0] == owner and (server := _last_used.__dict__.pop(repr(key), None)) in servers:
+            if key[0] == owner and (server := getattr(_last_used, repr(key), None)) in servers:
                 server.renew()
 
 
