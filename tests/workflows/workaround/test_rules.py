@@ -2,7 +2,9 @@
 
 from pathlib import Path
 
+import numpy as np
 import onnx
+import onnxruntime
 import pytest
 
 from support.jobs import SM86
@@ -214,3 +216,17 @@ def test_products_in_float16_keep_the_angles_of_a_rotary_embedding_exact():
     draft = draft_of("(float[1,8,1] rates, float[1,1,L] places) => (float[1,8,L] y) { y = MatMul(rates, places) }")
     result = rewritten(draft, "float16-products")
     assert ([node.op_type for node in result.model.graph.node], result.limits) == (["Mul"], ())
+
+
+def test_columns_are_gathered_from_an_empty_batch():
+    draft = draft_of(
+        "(float[N,8,4] x) => (float[N,2,3,3] y) <int64[2] i = {3,3}, int64[2] b = {2,2}> { y = Col2Im(x, i, b) }"
+    )
+    session = onnxruntime.InferenceSession(rewritten(draft, "gather-columns").model.SerializeToString())
+    assert session.run(None, {"x": np.zeros((0, 8, 4), np.float32)})[0].shape == (0, 2, 3, 3)
+
+
+@pytest.mark.parametrize("dtype", ["float", "double"])
+def test_a_transform_of_doubles_says_that_it_loses_accuracy(dtype):
+    result = rewritten(draft_of(f"({dtype}[1,8,1] x) => ({dtype}[1,8,2] y) {{ y = DFT(x) }}", 17), "DFT-as-MatMul")
+    assert any("float32" in limit for limit in result.limits) == (dtype == "double")

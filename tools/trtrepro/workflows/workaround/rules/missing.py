@@ -3,6 +3,7 @@
 import math
 
 import numpy as np
+from onnx import TensorProto
 
 from trtrepro.graphs.weights import Array
 from trtrepro.workflows.workaround.rules.casts import FLOAT, INT32, INT64
@@ -90,6 +91,8 @@ def dft_as_products(site: Site) -> list[str] | None:
         real = site.op("Sub", real, site.op("MatMul", parts[1], sines))
         imaginary = site.op("Add", imaginary, site.op("MatMul", parts[1], cosines))
     site.limits.append("a DFT is a matrix product, so its time and memory grow with the square of its length")
+    if site.dtype(data) == TensorProto.DOUBLE:
+        site.limits.append("a DFT of doubles is only as exact as one in float32")
     both = (site.on_axes("Unsqueeze", site.op("Transpose", part, perm=order), [last + 1]) for part in (real, imaginary))
     return [site.op("Concat", *both, axis=last + 1)]
 
@@ -117,7 +120,10 @@ def columns_as_gather(site: Site) -> list[str] | None:
         return None
     rank = len(image)
     counts, tables = zip(*(_sources(site, axis, rank, image[axis], blocks[axis]) for axis in range(rank)), strict=True)
-    result = site.op("Reshape", site.input(0), site.integers([0, -1, *blocks, *counts]))
+    # A Reshape cannot find the channels of an empty batch by itself.
+    channels = site.op("Div", site.length(site.input(0), 1), site.integers([math.prod(blocks)]))
+    shape = site.op("Concat", site.integers([0]), channels, site.integers([*blocks, *counts]), axis=0)
+    result = site.op("Reshape", site.input(0), shape)
     paired = [2 + axis + offset for axis in range(rank) for offset in (0, rank)]
     result = site.op("Transpose", result, perm=[0, 1, *paired])
     result = site.op("Reshape", result, site.integers([0, 0, *(blocks * counts)]))
