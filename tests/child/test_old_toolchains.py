@@ -109,7 +109,7 @@ def test_names_that_8_5_lacks_are_only_those_of_other_releases(classic):
     assert missing_from(classic, "tensorrt") == {
         *("ComputeCapability", "IBuilderConfig.num_compute_capabilities", "IBuilderConfig.set_compute_capability"),
         *("OnnxParserFlag", "OnnxParserFlag.NATIVE_INSTANCENORM", "OnnxParser.set_flag", "OnnxParserRefitter"),
-        *("IBuilderConfig.plugins_to_serialize",),
+        *("IBuilderConfig.plugins_to_serialize", "ICudaEngine.get_aliased_input_tensor"),
         *("IPluginRegistry.load_library", "Runtime.engine_host_code_allowed"),
     }
 
