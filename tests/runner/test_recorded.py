@@ -31,8 +31,3 @@ def test_a_limit_that_ends_before_the_toolchain_starts_is_named(tmp_path):
     trace = Trace(exit=Exit(returncode=-9, log="", stopped="timeout"))
     with pytest.raises(Blocked, match="time limit of 900 s ran out"):
         judge(cpu_job(tmp_path, identity(tmp_path)), trace)
-
-
-def test_an_engine_that_writes_in_place_is_not_blamed_for_our_buffers(tmp_path):
-    with pytest.raises(Unsupported, match="writes an output over an input"):
-        judged(tmp_path, "rtx-1.6-in-place-output.log")

@@ -32,7 +32,6 @@ _ABOUT_SHAPES = re.compile(
 _OWN_FRAMES = re.compile(rf'^  File "(?:{re.escape(str(CHILD_FOLDER))}|.*repro\.py").*\n(?:    .*\n)*', re.MULTILINE)
 _WHEN = {"smallest": "at the smallest shapes", "largest": "at the largest shapes", "again": "on a later inference"}
 _NO_CUDA = re.compile(r"CHECK\(\w+ == (?:CUDA_SUCCESS|cudaSuccess)\)")  # which cannot hold with no GPU in sight
-_IN_PLACE = "should alias but memory addresses differ"
 _COMPILER_ERROR = re.compile(r"\[TRT\] \[[EF]\]|\[TensorRT\] (?:INTERNAL )?ERROR")
 
 
@@ -79,8 +78,6 @@ def _not_the_compiler(job: Job, trace: Trace, diagnosis: Diagnosis) -> tuple[typ
     if trace.stage == "prepare":
         last_line = trace.exit.log.strip().rpartition("\n")[2] or f"exit code {trace.exit.returncode}"
         return Blocked, f"the toolchain did not start: {cause or last_line}"
-    if trace.stage == "run" and _IN_PLACE in cause:
-        return Unsupported, f"the engine writes an output over an input, which this driver does not arrange ({cause})"
     about_shapes = _ABOUT_SHAPES.search(without_names(cause, job.model.node_operators))
     if trace.invented_shapes and trace.stage != "parse" and not trace.exit.signal and about_shapes:
         return Unsupported, f"the model does not take the guessed shapes; give --dim or --optShapes ({cause})"
