@@ -54,17 +54,18 @@ def settings(gain: int, *, overflow: bool = False) -> dict[str, Array]:
     return {_PREFIX + name: np.array(value, np.float32) for name, value in values.items()}
 
 
-def _float_types(model: ModelProto) -> dict[str, str]:
+def float_types(model: ModelProto) -> dict[str, int]:
     with suppress(*ONNX_ERRORS):  # what is declared is then all that is known
         model = onnx.shape_inference.infer_shapes(model)
     codes = {v.name: v.type.tensor_type.elem_type for graph in scopes(model) for v in declared_values(graph)}
     codes |= {tensor.name: tensor.data_type for graph in scopes(model) for tensor in graph.initializer}
-    return {name: _NAMES[code] for name, code in codes.items() if code in _NAMES}
+    return {name: code for name, code in codes.items() if code in _NAMES}
 
 
 class _Writer:
     def __init__(self, model: ModelProto, float32_as: str, tf32: bool) -> None:
-        self._types, self._taken = _float_types(model), tensor_names(model)
+        self._types = {name: _NAMES[code] for name, code in float_types(model).items()}
+        self._taken = tensor_names(model)
         self._float32_as, self._tf32 = float32_as, tf32
         opset = next((each.version for each in model.opset_import if each.domain in STANDARD_DOMAINS), 0)
         self._has_where = opset >= _FIRST_OPSET_WITH_WHERE

@@ -44,14 +44,14 @@ def _no_reference(job: Job) -> str | None:
     return None
 
 
-def _flat(store: WeightStore, job: Job) -> ModelProto:
+def flat_model(store: WeightStore, job: Job) -> ModelProto:
     model = store.load(job.model.path)
     model = inlined(model) if model.functions else model
     make_names_unique(model)
     return model
 
 
-def _noise(true: Array, runs: Sequence[Array], bits: int) -> Noise:
+def noise_between(true: Array, runs: Sequence[Array], bits: int) -> Noise:
     def moved(run: Array) -> Array:
         with np.errstate(invalid="ignore"):
             same = (run == true) | ((run != run) & (true != true))
@@ -63,7 +63,7 @@ def _noise(true: Array, runs: Sequence[Array], bits: int) -> Noise:
 
 def _from_runs(job: Job, runs: Sequence[Arrays], rankings: Mapping[str, Ranking], least_bits: int) -> Expectation:
     def noise_of(name: str, bits: int) -> Noise:
-        return _noise(runs[0][name], [run[name] for run in runs[1:]], min(bits, least_bits))
+        return noise_between(runs[0][name], [run[name] for run in runs[1:]], min(bits, least_bits))
 
     values, noise = {}, {}
     for tensor in (tensor for tensor in job.model.outputs if tensor.name in runs[0]):
@@ -88,7 +88,7 @@ def measured(
     with scratch_folder() as folder:
         store = WeightStore(folder)
         try:
-            model, rankings = with_rounding(_flat(store, job), float32_as=float32_as, tf32=tf32)
+            model, rankings = with_rounding(flat_model(store, job), float32_as=float32_as, tf32=tf32)
         except ONNX_ERRORS as error:
             return [], f"the model breaks ONNX's rules ({error})"
         copy = replace(job, model=replace(job.model, path=store.stage(model, "rounded.onnx")[0]))
@@ -97,16 +97,23 @@ def measured(
     return [_from_runs(job, group, rankings, BITS[float32_as]) for group in groups], str(refusal or "")
 
 
+def _lowered(job: Job) -> Sequence[str]:
+    return driver_named(job.driver).lowered_precisions(job) if job.target.sm is not None else ()
+
+
+def arithmetic_of(job: Job) -> tuple[str, bool]:
+    """The format to which the engine may lower float32, and whether it may use TF32."""
+    allowed = ("fp16", "bf16") if "best" in _lowered(job) else _lowered(job)
+    float32_as = next((name for flag, name in _LOWERED.items() if flag in allowed), "float32")
+    return float32_as, job.target.sm is not None and driver_named(job.driver).may_use_tf32(job)
+
+
 def _with_noise(job: Job, feeds: Sequence[Arrays]) -> tuple[list[Expectation], str]:
     if job.model.kind != "onnx":
         return [], "the model is a script"
-    driver, on_gpu = driver_named(job.driver), job.target.sm is not None
-    lowered = driver.lowered_precisions(job) if on_gpu else ()
-    if set(lowered) - set(_LOWERED) and not any("Quantize" in operator for operator in job.model.operators):
+    if set(_lowered(job)) - set(_LOWERED) and not any("Quantize" in operator for operator in job.model.operators):
         return [], "the compiler chooses how to quantize it"
-    allowed = ("fp16", "bf16") if "best" in lowered else lowered
-    float32_as = next((name for flag, name in _LOWERED.items() if flag in allowed), "float32")
-    return measured(job, feeds, float32_as, tf32=on_gpu and driver.may_use_tf32(job))
+    return measured(job, feeds, *arithmetic_of(job))
 
 
 def _plain(job: Job, feeds: Sequence[Arrays], caveats: tuple[Caveat, ...]) -> list[Expectation]:
@@ -119,7 +126,7 @@ def _random(job: Job) -> dict[str, str]:
     if not set(MAYBE_RANDOM).intersection(job.model.operators):
         return {}
     with scratch_folder() as folder:
-        return random_outputs(_flat(WeightStore(folder), job))
+        return random_outputs(flat_model(WeightStore(folder), job))
 
 
 def _without(found: Expectation, random: Mapping[str, str]) -> Expectation:

@@ -77,6 +77,11 @@ def tipped(actual: Array, expected: Array, noise: Noise) -> bool:
     return bool(np.count_nonzero(errors) <= moved.any(axis=0).sum() and errors.max() <= LIMIT * moved.max())
 
 
+def tie_room(scores: Array, noise: Noise) -> float:
+    """Scores that no run moves are exact in the engine too. Otherwise each of two may be off by its row's noise."""
+    return 2 * bounds_of(scores, noise).row if any(run.any() for run in noise.runs) else 0
+
+
 def outranked(actual: Array, expected: Array, ranked: Ranked) -> Array:
     """Where an index points at another score than the expected one does. Between ties, any choice is right."""
     scores, axis = ranked.scores, ranked.axis % ranked.scores.ndim
@@ -84,10 +89,8 @@ def outranked(actual: Array, expected: Array, ranked: Ranked) -> Array:
     chosen, right = (indices.reshape(shape).astype(np.int64) for indices in (actual, expected))
     wrong = (chosen < 0) | (chosen >= scores.shape[axis])
     got, wanted = (np.take_along_axis(scores, np.where(wrong, 0, each), axis) for each in (chosen, right))
-    # Scores that no run moves are exact in the engine too. Otherwise each of the two may be off by its row's noise.
-    room = bounds_of(scores, ranked.noise).row * any(run.any() for run in ranked.noise.runs)
     with np.errstate(invalid="ignore"):
-        wrong |= np.abs(got - wanted) > 2 * room
+        wrong |= np.abs(got - wanted) > tie_room(scores, ranked.noise)
     order = np.argsort(chosen, axis)
     repeated = np.diff(np.take_along_axis(chosen, order, axis), axis=axis, prepend=-1) == 0
     return np.asarray(wrong | np.take_along_axis(repeated, np.argsort(order, axis), axis)).reshape(actual.shape)

@@ -9,9 +9,10 @@ from trtrepro.core.caveats import Caveat, NotCompared
 from trtrepro.core.errors import InputError, Unsupported, suggest
 from trtrepro.core.job import Job
 from trtrepro.runner.arrays import read_buffers, stored_outputs
-from trtrepro.runner.comparison import Mismatch, compare_outputs, default_tolerance, worst_of
+from trtrepro.runner.comparison import VALUES, Mismatch, compare_outputs, default_tolerance, worst_of
 from trtrepro.runner.expectation import Expectation, usual_first
-from trtrepro.runner.reference import reference_outputs
+from trtrepro.runner.reference import Arrays, reference_outputs
+from trtrepro.runner.ties import without_ties
 from trtrepro.runner.trace import Trace
 
 
@@ -23,6 +24,18 @@ def _gaps(job: Job, found: Expectation) -> Iterator[Caveat]:
             yield NotCompared("not a tensor of numbers", (name,))
         elif name in found.values and found.values[name].size and np.isnan(found.values[name].astype(float)).all():
             yield NotCompared("on these inputs all of its values are NaN", (name,))
+
+
+def _judged(
+    job: Job, feed: Arrays, given: Arrays, wanted: Expectation, rounding: float
+) -> tuple[Mismatch | None, list[Caveat]]:
+    """Ties inside the model take more runs of the reference, so they are looked for only once values differ."""
+    rule = wanted.values, job.run, default_tolerance(job), rounding, wanted.noise
+    mismatch = compare_outputs(given, *rule)
+    if not mismatch or mismatch.signature != VALUES:
+        return mismatch, []
+    settled, caveats = without_ties(job, feed, given, wanted)
+    return (None, caveats) if caveats and not compare_outputs(settled, *rule) else (mismatch, [])
 
 
 def _compare(job: Job, trace: Trace) -> Trace:
@@ -40,9 +53,10 @@ def _compare(job: Job, trace: Trace) -> Trace:
     caveats = dict.fromkeys(caveat for each in expected for caveat in _gaps(job, each))
     expected = [each._replace(values={n: v for n, v in each.values.items() if n not in unread}) for each in expected]
     found: list[Mismatch] = []
-    for index, (inference, wanted) in enumerate(zip(trace.inferences, [*expected, expected[0]], strict=False)):
-        given = read_buffers(outputs, index)
-        mismatch = compare_outputs(given, wanted.values, job.run, default_tolerance(job), trace.rounding, wanted.noise)
+    rounds = zip(trace.inferences, [*feeds, feeds[0]], [*expected, expected[0]], strict=False)
+    for index, (inference, feed, wanted) in enumerate(rounds):
+        mismatch, ties = _judged(job, feed, read_buffers(outputs, index), wanted, trace.rounding)
+        caveats |= dict.fromkeys(ties)
         if mismatch and not (found and inference == "again"):
             deviations = tuple(replace(each, inference=inference) for each in mismatch.deviations)
             found.append(mismatch._replace(deviations=deviations))
