@@ -4,6 +4,7 @@ from collections import Counter
 
 import pytest
 
+from trtrepro.catalogue.corpus.tally import read_tally
 from trtrepro.suite.cases import find_manifests, load_case, shipped_cases
 from trtrepro.suite.observed import read_records
 
@@ -39,8 +40,10 @@ def test_two_hundred_cases_of_which_eighty_five_show_their_failure():
     assert sum("user-error" not in case.tags for case in shown) >= 85
 
 
-def test_every_case_found_here_has_a_failing_record():
-    assert names(case for case in CASES if "found-here" in case.tags and not failing_on_rtx(case)) == []
+def test_every_case_found_here_has_a_failing_record_or_says_that_it_lacks_one():
+    unrecorded = [case for case in CASES if "found-here" in case.tags and not failing_on_rtx(case)]
+    assert names(unrecorded) == ["relu-squared-after-bias"]
+    assert all("not recorded" in expect.note for case in unrecorded for expect in case.expect)
 
 
 def test_every_record_is_of_a_variant_that_exists():
@@ -72,3 +75,8 @@ def test_a_wrong_result_comes_with_inputs():
 @pytest.mark.parametrize("family", FAMILIES)
 def test_each_family_has_several_cases(family):
     assert sum(family in case.tags for case in CASES) >= 5
+
+
+def test_the_tally_labels_each_run_on_a_gpu_that_nvidia_does_not_list():
+    lines = read_tally(shipped_cases().parent / "records" / "transformers").outcomes
+    assert {line.unlisted for line in lines if line.target.startswith(("h100", "h200"))} == {True}

@@ -75,6 +75,21 @@ def pool(size, attributes):
             graph("n = Abs(x)  t = Relu(n)"),
         ),
         (
+            'node = { op = "Mul", when = "squares" }',
+            graph("n = Identity(x)  t = Mul(x, n)"),
+            graph("n = Neg(x)  t = Mul(x, n)"),
+        ),
+        (
+            'node = { op = "Attention", when = "long-sequence" }',
+            graph("t = Attention(x, x, x)", "float[1,2,2048,8]"),
+            graph("t = Attention(x, x, x)", "float[N,2,2047,4096]"),
+        ),
+        (
+            'node = { op = "Attention", when = "long-sequence" }',
+            graph("t = Attention(x, x, x)", "float[1,T,8]"),
+            graph("t = Attention(x, x, x)", "float[N,16,8]"),
+        ),
+        (
             'node = { op = "ReduceSum", operands = [{ at = 1, empty = true }] }',
             graph("t = ReduceSum(x)"),
             graph("t = ReduceSum(x, a)", constants="int64[1] a = {0}"),

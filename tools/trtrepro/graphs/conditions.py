@@ -9,6 +9,8 @@ from onnx import NodeProto, helper
 from trtrepro.core.pattern import Condition
 from trtrepro.graphs.wiring import Wiring
 
+_LONG_SEQUENCE = 2048
+
 
 def attributes_of(node: NodeProto) -> dict[str, Any]:
     values = {each.name: helper.get_attribute_value(each) for each in node.attribute if not each.ref_attr_name}
@@ -72,14 +74,20 @@ def _fractional_shrink(node: NodeProto, wiring: Wiring) -> bool:
     return scales is not None and any(0 < each < 1 and abs(1 / each - round(1 / each)) > 1e-4 for each in scales.flat)
 
 
+def _origin(name: str, wiring: Wiring) -> str:
+    """The tensor of which this one is a plain copy, or else itself."""
+    seen = {name}
+    while (maker := wiring.maker(name)) and maker.op_type == "Identity" and maker.input[0] not in seen:
+        seen.add(name := maker.input[0])
+    return name
+
+
 def _stacks_and_may_stop(node: NodeProto, wiring: Wiring) -> bool:
     """A Loop stacks a value from each pass, and its body computes whether to go on."""
     body = attributes_of(node).get("body")
     if body is None or len(body.input) < 2 or len(node.input) < 2 or len(body.output) <= len(body.input) - 1:
         return False
-    again = body.output[0].name
-    while (maker := wiring.maker(again)) and maker.op_type == "Identity" and maker.input[0] != again:
-        again = maker.input[0]
+    again = _origin(body.output[0].name, wiring)
     return bool(node.input[1]) and again != body.input[1].name and not wiring.is_constant(again)
 
 
@@ -105,6 +113,15 @@ def _uneven_parts(node: NodeProto, wiring: Wiring) -> bool:
     return size is not None and size % len(node.output) != 0
 
 
+def _squares(node: NodeProto, wiring: Wiring) -> bool:
+    return len(node.input) == 2 and _origin(node.input[0], wiring) == _origin(node.input[1], wiring)
+
+
+def _long_sequence(node: NodeProto, wiring: Wiring) -> bool:
+    """Of an Attention's queries. An open length may be any."""
+    return any(size is None or size >= _LONG_SEQUENCE for size in (wiring.shape(node.input[0]) or ())[-2:-1])
+
+
 CONDITIONS: dict[Condition, Callable[[NodeProto, Wiring], bool]] = {
     "last-window-in-padding": _last_window_in_padding,
     "last-window-overhangs": _last_window_overhangs,
@@ -114,4 +131,6 @@ CONDITIONS: dict[Condition, Callable[[NodeProto, Wiring], bool]] = {
     "bounds-crossed": _bounds_crossed,
     "twin": _twin,
     "uneven-parts": _uneven_parts,
+    "squares": _squares,
+    "long-sequence": _long_sequence,
 }

@@ -86,7 +86,9 @@ _LOCAL = (
     by_node("drop-unused-outputs", "drop optional outputs that nothing reads", operands.drop_unused_outputs, "outputs"),
     Move("squeeze-axes", "give each Squeeze explicit axes", narrowing.name_squeeze_axes, "(?i)squeeze"),
     by_node("raise-rank", "add a dimension around operators that need more", operands.raise_rank, "at least"),
-    by_node("unalias", "give each repeated input of a node a tensor of its own", operands.unalias_inputs, "SIGSEGV"),
+    by_node(
+        "unalias", "give each repeated input of a node a tensor of its own", operands.unalias_inputs, "SIGSEGV"
+    )._replace(corrects=("Mul",)),
     by_node("float-biases", "store dequantized int32 biases as floats", folding.dequantize_biases, "type Int32"),
     Move("fold-constants", "compute constant parts of the graph beforehand", whole_model.fold, _CONSTANT),
     by_node("overpad-and-slice", "pad convolutions evenly and cut off the excess", windows.overpad_and_slice),
