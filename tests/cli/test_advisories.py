@@ -45,6 +45,14 @@ def test_a_gate_is_not_known_for_one_that_the_new_side_brings(cli, tmp_path):
         assert cli(*UPGRADE, "mine.onnxtxt", "--waivers", "w.toml").returncode == code
 
 
+@pytest.mark.parametrize(("tags", "code"), [(["corpus", "arch-mine"], 3), (["arch-mine"], 0), (["corpus"], 0)])
+def test_of_all_cases_only_an_architecture_is_gated_like_a_users_model(cli, tmp_path, tags, code):
+    (folder := tmp_path / "zoo" / "mine").mkdir(parents=True)
+    (folder / "model.onnxtxt").write_text(OR)
+    (folder / "case.toml").write_text(f'format = 1\ntitle = "t"\ntags = {tags}\nmodel.file = "model.onnxtxt"\n')
+    assert cli(*UPGRADE, "zoo").returncode == code
+
+
 def test_one_that_both_sides_have_is_named_and_does_not_block(cli):
     done = cli(*UPGRADE, "mean.onnxtxt", "clip.onnxtxt")
     assert (done.returncode, "Mean in half precision is wrong" in done.stdout) == (0, True)

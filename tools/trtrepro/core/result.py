@@ -45,7 +45,7 @@ class Result(Struct, frozen=True, kw_only=True):
     caveats: tuple[Caveat, ...] = ()
     cause: str = ""
     deviations: tuple[Deviation, ...] = ()
-    advisories: tuple[Advice, ...] = ()  # for a user's model that built
+    advisories: tuple[Advice, ...] = ()  # for a user's model, or an architecture, that built
     signal: str | None = None
     frames: tuple[str, ...] = ()
     binary: str = ""
@@ -89,6 +89,11 @@ class Result(Struct, frozen=True, kw_only=True):
     def about(self) -> Subject:
         """A released file does not say, but there only a case has a title."""
         return self.subject or ("case" if self.title else "model")
+
+    @property
+    def is_architecture(self) -> bool:
+        """A whole network of the corpus, which stands for the user's own."""
+        return "corpus" in self.tags and any(tag.startswith("arch-") for tag in self.tags)
 
     @property
     def has_built(self) -> bool:

@@ -80,7 +80,7 @@ def operators_tested(result: Result) -> list[str]:
 
     An `expanded` model is the operator's function body, and a whole network is about no operator.
     """
-    if "corpus" not in result.tags or any(tag == "expanded" or tag.startswith("arch-") for tag in result.tags):
+    if "corpus" not in result.tags or "expanded" in result.tags or result.is_architecture:
         return []
     spelling = {operator.lower(): operator for operator in result.operators}
     tagged = [tag.removeprefix("op-") for tag in result.tags if tag.startswith("op-")]

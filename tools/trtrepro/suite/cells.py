@@ -109,7 +109,7 @@ def _run(cell: Cell, repeat: int, fresh: bool, confirm: bool, timed: bool, earli
             )
         else:
             result = _judged(cell, result, evidence, _repeat(cell, job, evidence, repeat, confirm))
-        is_advised = result.has_built and not cell.variant.manifest
+        is_advised = result.has_built and (result.is_architecture or not cell.variant.manifest)
         return replace(result, advisories=advice_for_job(job) if is_advised else ())
     except NotObserved as error:
         problem = error
