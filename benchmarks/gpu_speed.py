@@ -72,6 +72,8 @@ def main(source, step="10"):
         print(f"warm loop: {loop:.1f} s; {done.stdout.strip().rpartition(chr(10))[2] or done.stderr[-1000:]}")
         print(f"trtrepro: {ours:.1f} s; {len(cells)} models, {len(right)} right; {ours / loop:.2f} times the loop")
         print_shares(ours, cells)
+        if not right:
+            sys.exit("no model ran right, so there is nothing to hold against Polygraphy")
         sample = right[:: max(len(right) // 3, 1)][:3]
         runs = [timed("-c", POLYGRAPHY, "run", cases / name / "model.onnx", "--trt", "--onnxrt") for name in sample]
         compared = ["Accuracy Comparison" in done.stdout or done.stdout[-600:] + done.stderr[-600:] for _, done in runs]
