@@ -31,7 +31,7 @@ GROUPS = (
     Group("fixed", "Fixed", "good", "Failed on an earlier release, and now gets past that stage."),
     Group("fails", "Still fails", "bad", "Failed before too, or no earlier release was tried as far."),
     Group("unknown", "Not known", "unknown", "Failed on an earlier release, and was not tried as far on this one."),
-    Group("reported", "Reported", "unknown", "Its case reports that it goes wrong on a GPU on which it was not run here."),
+    Group("reported", "Reported", "unknown", "Is reported to go wrong on a GPU on which it was not run here."),
     Group("rightly", "Not the compiler's fault", "plain", "Fails because of the model, its flags or the machine."),
 )
 
