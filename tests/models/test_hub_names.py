@@ -2,8 +2,10 @@ import json
 import subprocess
 import tomllib
 from pathlib import Path
+from zipfile import ZipFile
 
 import numpy as np
+import onnx.parser
 import onnxruntime
 import pytest
 
@@ -163,6 +165,22 @@ def test_every_answer_names_the_commit(server, cli, tmp_path, name):
     cli("report", "r.jsonl", "-o", "report.html")
     answers += [(tmp_path / file).read_text() for file in ("check.html", "check.md", "gate.html", "report.html")]
     assert [f"{name} is {hub}" in answer for answer in answers] == [True] * 6
+
+
+def test_the_answers_about_a_failure_name_the_commit_unless_redacted(server, cli, tmp_path):
+    text = '<ir_version: 8, opset_import: ["" : 18]> g (int32[4] a, int32[4] b) => (int32[4] y) { y = BitwiseOr(a, b) }'
+    publish(server, {"model.onnx": onnx.parser.parse_model(text).SerializeToString()})
+    hub, where = f"hf:owner/name@{COMMIT}:model.onnx", ("hf:owner/name", "--toolchain", "rtx-1.7", "--target", "sm86")
+    reduced = cli("reduce", *where, "-o", "small.onnx", "--passes-on", "none", "--save-case", "small", "--json")
+    assert json.loads(reduced.stdout)["hub"] == hub
+    assert f"Reduced from {hub}" in (tmp_path / "cases/small/case.toml").read_text()
+    assert f"Model: {hub}" in cli("workaround", *where).stdout
+    assert f"hf:owner/name is {hub}" in cli("bisect", "hf:owner/name", "--target", "sm86").stdout
+    cli("bundle", *where, "-o", "open.zip")
+    cli("bundle", *where, "-o", "redacted.zip", "--redact")
+    with ZipFile(tmp_path / "open.zip") as plain, ZipFile(tmp_path / "redacted.zip") as redacted:
+        assert f"the model comes from {hub}" in plain.read("issue.md").decode()
+        assert [name for name in redacted.namelist() if b"owner/name" in redacted.read(name)] == []
 
 
 @pytest.mark.parametrize("source", ['hub = "owner/name"', 'file = "hf:owner/name:b.onnx"', 'hub.repo = "owner/name"'])

@@ -51,9 +51,10 @@ def command(
     try:
         reduction = reduce_job(failure.job, failure.observation, output, passes_on=passing)
     except Unfinished as error:
-        print(render(error.reduction, None))
+        print(render(error.reduction, None, failure.hub))
         if error.interrupted:
             raise KeyboardInterrupt from None
         raise
-    case = None if save_case is None else write_case(reduction, save_case, cases_dir, failure.cell.variant.case)
-    print(render(reduction, case))
+    origin = failure.hub or failure.cell.variant.case
+    case = None if save_case is None else write_case(reduction, save_case, cases_dir, origin)
+    print(render(reduction, case, failure.hub))

@@ -3,6 +3,7 @@
 from collections.abc import Iterator
 
 from trtrepro.core.caveats import unlisted_in
+from trtrepro.core.result import commits_in
 from trtrepro.reports.messages import one_line, place
 from trtrepro.workflows.bisect.search import Bisection
 
@@ -10,6 +11,7 @@ from trtrepro.workflows.bisect.search import Bisection
 def bisect_lines(found: Bisection) -> Iterator[str]:
     for label in dict.fromkeys(f"{result.name}: {result.label}" for result in found.results if result.label):
         yield one_line(label)
+    yield from map(one_line, commits_in(found.results))
     yield from unlisted_in(caveat for result in found.results for caveat in result.caveats)
     for result in found.results:
         yield one_line(f"{place(result)}: {'flaky' if result.verdict == 'flaky' else result.outcome or result.verdict}")

@@ -41,7 +41,7 @@ def _input_files(reduction: Reduction) -> dict[str, str]:
     return {name: str(job.folder / spec.file) for name, spec in job.run.inputs.items() if spec.file}
 
 
-def reduction_text(reduction: Reduction, case: Path | None) -> str:
+def reduction_text(reduction: Reduction, case: Path | None, hub: str = "") -> str:
     job = reduction.job
     before = describe(reduction.original_nodes, reduction.original_bytes)
     after = describe(reduction.nodes, reduction.bytes)
@@ -50,6 +50,7 @@ def reduction_text(reduction: Reduction, case: Path | None) -> str:
     details: list[tuple[str, str | None]] = [
         ("failure", f"{reduction.failure} on {job.toolchain.id}, {job.target.name}, {state}"),
         *(("note", label) for label in unlisted_in(reduction.failure.caveats)),
+        ("from", hub),
         ("passes on", reduction.passes_on),
         ("note", "the same model builds in float16" if reduction.builds_in_float16 else ""),
         ("operators", ", ".join(job.model.operators)),
@@ -70,12 +71,13 @@ def reduction_text(reduction: Reduction, case: Path | None) -> str:
     )
 
 
-def reduction_json(reduction: Reduction, case: Path | None) -> str:
+def reduction_json(reduction: Reduction, case: Path | None, hub: str = "") -> str:
     job, failure = reduction.job, reduction.failure
     fields = {
         "format": FORMAT,
         "output": str(job.model.path),
         "model_sha256": job.model.sha256,
+        "hub": hub,
         "toolchain": job.toolchain.id,
         "target": job.target.name,
         "driver": job.driver,

@@ -94,7 +94,7 @@ def workaround_lines(answer: Workarounds) -> Iterator[str]:
     yield from (one_line(f"On {name}: {seen}") for name, seen in others.items())
     yield from (one_line(f"Advisory {text}") for text in _by_target(answer.advisories))
     yield from (one_line(f"Note: {text}") for text in _caveats(answer))
-    if label := cell.variant.model.label:
+    if label := cell.variant.model.label or answer.failure.hub:
         yield f"Model: {label}"
     if answer.documented:
         yield one_line(f"Documented in the case, not tested here: {answer.documented}", 2000)
@@ -149,6 +149,7 @@ def workaround_json(answer: Workarounds) -> str:
         "format": FORMAT,
         **dict(zip(("case", "variant", "toolchain", "target", "driver"), cell.key, strict=True)),
         "label": cell.variant.model.label,
+        "hub": answer.failure.hub,
         "stage": seen.stage,
         "status": seen.status,
         "signature": seen.signature,

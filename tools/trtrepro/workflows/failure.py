@@ -9,6 +9,7 @@ from trtrepro.core.caveats import unlisted_in
 from trtrepro.core.errors import NotObserved, TrtReproError
 from trtrepro.core.job import Job
 from trtrepro.core.observation import Observation
+from trtrepro.models.resolve import pinned_name
 from trtrepro.suite.jobs import job_for, observe_cell
 from trtrepro.suite.matrix import Cell, plan
 from trtrepro.suite.overrides import Overrides, overridden
@@ -23,6 +24,11 @@ class Failure(Struct, frozen=True):
     cell: Cell
     job: Job
     observation: Observation
+
+    @property
+    def hub(self) -> str:
+        """For a model given by its hub name, that name with its commit."""
+        return pinned_name(self.cell.variant)
 
 
 class NoFailure(TrtReproError):

@@ -111,6 +111,8 @@ def gather_contents(
     portable = make_portable(job, privacy, anonymous=bool(attached.redaction))
     data = write_data(job, seen, folder)
     portable.notes.extend(data.notes)
+    if not attached.redaction and (hub := failure.hub):
+        portable.notes.append(f"the model comes from {hub}")
     if attached.redaction and (count := len(attached.redaction.left_out)):
         portable.notes.append(f"redaction left out {count} of the flags and options; the failure is the same without")
     files = model_files(job) | {path: folder / path for path in data.files}
