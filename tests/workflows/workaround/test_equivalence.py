@@ -5,6 +5,7 @@ import pytest
 
 from support.jobs import cpu_job
 from support.rewrites import draft_of, write
+from support.rewrites import rewritten as by_rule
 from trtrepro.core.manifest import Input, Run
 from trtrepro.models.onnx_file import model_from_file
 from trtrepro.runner.expectation import measured
@@ -100,3 +101,43 @@ def test_a_large_model_that_is_wrong_at_one_shape_is_not_passed_on_the_noise_of_
     assert check(tmp_path, "{ y = Sin(x) }", HALVED, lowers=True, thorough=False).result == "same"
     found = check(tmp_path, "{ y = Sin(x) }", wrong_past_eight, lowers=True, thorough=False)
     assert (found.result, found.detail[:6]) == ("differs", "at x:9")
+
+
+def without_padding(outputs, use):
+    head = f"(float[4,3] x) => ({outputs}) <int64[1] zero = {{0}}, int64[1] one = {{1}}, int64[1] last = {{-1}}>"
+    drop = "a = Abs(x)\n s = ReduceSum<keepdims=0>(a, one)\n f = NonZero(s)\n p = Transpose(f)\n rows = GatherND(x, p)"
+    return f"{head} {{ {drop}\n {use} }}"
+
+
+def check_rule(folder, graph, name, flags=()):
+    job = cpu_job(folder, model_from_file(write(folder, graph, 18)), flags=flags)
+    goal = Goal(job, None, folder, lambda *_: [])
+    equivalence = Equivalence(goal.original, partial(goal.job_for, job=goal.job), thorough=False)
+    return equivalence.check(by_rule(goal.original, name))
+
+
+@pytest.mark.parametrize(
+    ("use", "result"),
+    [
+        ("y = Identity(rows)", "differs"),
+        ("y = ReduceMean(rows, zero)", "differs"),
+        ("y = Gather(rows, last)", "differs"),
+        ("y = Gather(rows, zero)", "same"),
+    ],
+)
+def test_kept_rows_are_tried_on_a_batch_with_padding(tmp_path, use, result):
+    found = check_rule(tmp_path, without_padding("float[?,3] y", use), "keep-dropped-rows")
+    assert (found.result, found.limits) == (result, ())
+
+
+def test_a_side_output_that_gains_the_kept_rows_is_named(tmp_path):
+    graph = without_padding("float[1,3] y, float[?,3] rows", "y = Gather(rows, zero)")
+    found = check_rule(tmp_path, graph, "keep-dropped-rows")
+    assert (found.result, found.detail.endswith("Not compared: the added rows of rows")) == ("same", True)
+    assert "the caller must cut" in found.limits[0]
+
+
+def test_a_rewrite_that_swells_a_tensor_at_the_usual_shape_is_not_run(tmp_path):
+    graph = "(float[1,N,1] x) => (float[1,N,2] y) { y = DFT(x) }"
+    found = check_rule(tmp_path, graph, "DFT-as-MatMul", ("--optShapes=x:1x10000x1",))
+    assert (found.result, "100,000,000 values" in found.detail) == ("unchecked", True)

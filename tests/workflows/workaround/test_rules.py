@@ -231,3 +231,57 @@ def test_columns_are_gathered_from_an_empty_batch():
 def test_a_transform_of_doubles_says_that_it_loses_accuracy(dtype):
     result = rewritten(draft_of(f"({dtype}[1,8,1] x) => ({dtype}[1,8,2] y) {{ y = DFT(x) }}", 17), "DFT-as-MatMul")
     assert any("float32" in limit for limit in result.limits) == (dtype == "double")
+
+
+def outputs_of(draft, **inputs):
+    return onnxruntime.InferenceSession(draft.model.SerializeToString()).run(None, inputs)
+
+
+def test_a_short_transform_does_not_read_the_samples_past_its_length():
+    draft = draft_of("(float[1,8,1] x) => (float[1,4,2] y) <int64 n = {4}> { y = DFT(x, n) }", 17)
+    x = np.float32([1, 2, 3, 4, 5, 6, np.nan, np.inf]).reshape(1, 8, 1)
+    (y,) = outputs_of(rewritten(draft, "DFT-as-MatMul"), x=x)
+    np.testing.assert_allclose(y[0], [[10, 0], [-2, 2], [-2, 0], [-2, -2]], atol=1e-5)
+
+
+@pytest.mark.parametrize("length", [8192, 8193])
+def test_a_transform_whose_matrix_would_be_huge_is_left(length):
+    draft = draft_of(f"(float[1,{length},1] x) => (float[1,{length},2] y) {{ y = DFT(x) }}", 17)
+    assert (rewritten(draft, "DFT-as-MatMul") is None) == (length > 8192)
+
+
+def test_the_overlap_and_add_of_half_a_minute_of_sound_needs_a_table_of_four_rows():
+    length = 1874 * 256 + 1024
+    sizes = f"<int64[2] i = {{1,{length}}}, int64[2] b = {{1,1024}}>"
+    draft = draft_of(
+        f"(float[1,1024,1875] x) => (float[1,1,1,{length}] y) {sizes} {{ y = Col2Im<strides=[1,256]>(x, i, b) }}"
+    )
+    result = rewritten(draft, "gather-columns")
+    assert [4, length] in [list(tensor.dims) for tensor in result.model.graph.initializer]
+    assert_same_outputs(draft.model, result.model)
+
+
+@pytest.mark.parametrize("dtype", ["int8", "uint8", "int16", "uint16", "uint32"])
+def test_bitwise_operations_on_narrow_and_unsigned_integers(dtype):
+    nodes = "p = BitwiseAnd(a, b)\n q = BitwiseOr(a, b)\n r = BitwiseXor(a, b)\n s = BitwiseNot(a)"
+    draft = draft_of(
+        "(T[5,1] a, T[5] b) => (T[5,5] p, T[5,5] q, T[5,5] r, T[5,1] s) {".replace("T", dtype) + nodes + "}"
+    )
+    b = np.array([np.iinfo(dtype).min, np.iinfo(dtype).min + 77, 0, 5, np.iinfo(dtype).max], dtype)
+    a = b[:, None]
+    found = outputs_of(rewritten(draft, "bits-as-arithmetic"), a=a, b=b)
+    assert [each.tolist() for each in found] == [each.tolist() for each in (a & b, a | b, a ^ b, ~a)]
+
+
+@pytest.mark.parametrize(
+    ("indices", "fits"),
+    [
+        ("w = Max(q)\n s = Shape<start=0>(w)\n e = Expand(q, s)\n u = Unsqueeze(e, one)", True),
+        ("e = Expand(q, three)\n u = Unsqueeze(e, one)", False),
+        ("u = Unsqueeze(q, zero)", False),
+    ],
+)
+def test_rows_are_kept_only_where_each_chosen_one_is_taken_once(indices, fits):
+    head = "(float[3,3,2] x, bool[3] m) => (float[?,?] y) <int64[1] zero={0}, int64[1] one={1}, int64[1] three={3}>"
+    nodes = f"f = NonZero(m)\n p = Transpose(f)\n q = Squeeze(p, one)\n {indices}\n g = GatherND(x, u)\n y = Flatten(g)"
+    assert (rewritten(draft_of(f"{head} {{ {nodes} }}"), "keep-dropped-rows") is not None) == fits

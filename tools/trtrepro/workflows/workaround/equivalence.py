@@ -21,7 +21,8 @@ from trtrepro.runner.reference import Arrays, reference_runs
 from trtrepro.workflows.trials.draft import Draft
 from trtrepro.workflows.workaround.editing import apply_rule
 from trtrepro.workflows.workaround.rules.casts import in_float32
-from trtrepro.workflows.workaround.samples import Sample, same_arrays, samples
+from trtrepro.workflows.workaround.rules.selections import KEEPS_ROWS
+from trtrepro.workflows.workaround.samples import Sample, same_arrays, samples, swollen
 from trtrepro.workflows.workaround.site import Site
 
 Judge = Literal["tolerance", "noise", "fixed tolerance"]
@@ -85,6 +86,20 @@ def _is_within(run: _Run, other: Expectation, stated: Run) -> bool:
 
 def _says_something(outputs: Arrays) -> bool:
     return all(np.isfinite(array.astype(np.float64)).any() for array in outputs.values())
+
+
+def _without_kept_rows(runs: list[_Run]) -> list[str]:
+    """Cuts the outputs that have gained rows, and names them. If all have, the rows are what the model is for."""
+
+    def is_longer(actual: Array, expected: Array) -> bool:
+        return actual.shape[1:] == expected.shape[1:] and actual.shape > expected.shape != ()
+
+    longer = {name for run in runs for name, each in run.expected.items() if is_longer(run.actual[name], each)}
+    if longer == runs[0].expected.keys():
+        return []
+    for index, run in enumerate(runs):
+        runs[index] = run._replace(actual=run.actual | {n: run.actual[n][: len(run.expected[n])] for n in longer})
+    return sorted(longer)
 
 
 class Equivalence:
@@ -174,9 +189,12 @@ class Equivalence:
     def _compare(self, draft: Draft, mended: Draft | None, precision: str) -> Agreement:
         given = make_stored(self._job.model, self._job.folder, self._job.run)
         taken, too_large = samples(draft, self._job_for(draft), given, thorough=self._thorough)
+        if size := swollen(self._original, draft, taken[0].inputs):
+            return Agreement("unchecked", f"at {taken[0]}, it makes a tensor of {size:,} values, too many to run here")
         runs = self._runs(_really_rounded(draft) if precision == "float16" else draft, taken, mended)
         if len(runs[0].expected) < len({tensor.name for tensor in self._job.model.outputs}):
             return Agreement("unchecked", "an output is not a numeric tensor")
+        longer = ", ".join(_without_kept_rows(runs)) if KEEPS_ROWS in draft.limits else ""
         if (judged := self._judged(runs, mended, precision)).result != "same":
             return judged
         if not any(_says_something(run.expected) for run in runs):
@@ -194,9 +212,11 @@ class Equivalence:
         if mended and (where := places(is_mended=True)):
             agrees = "" if mended.key == draft.key else f" and agrees with the mended original, {judged.detail}"
             parts.append(f"ONNX Runtime cannot run the original at {where}. There this one runs{agrees}")
+        parts += [f"Not compared: the added rows of {longer}"] * bool(longer)
         parts += ["Each random operator gave a constant"] * _draws(draft)
         parts += [f"Too large to run here: {'; '.join(too_large)}"] * bool(too_large)
-        return Agreement("same", ". ".join(parts), bool(count), judged.limits)
+        added = (f"the dropped rows now also end {longer}, which the caller must cut to length",) * bool(longer)
+        return Agreement("same", ". ".join(parts), bool(count), judged.limits + added)
 
     def check(self, draft: Draft, mended: Draft | None = None, *, lowers: bool = False) -> Agreement:
         """`mended` stands in for the original where that cannot run. `lowers` says that the draft uses float16."""

@@ -14,9 +14,11 @@ from trtrepro.graphs.inference import Inference
 from trtrepro.graphs.proof import Axis, dynamic_dimensions
 from trtrepro.graphs.types import static_shape
 from trtrepro.runner.arrays import make_inputs, stretched, with_stored_shapes
+from trtrepro.runner.inputs import is_float
 from trtrepro.runner.reference import Arrays
 from trtrepro.runner.shapes import complete_shapes, may_be_shape_input
 from trtrepro.workflows.trials.draft import Draft
+from trtrepro.workflows.workaround.rules.selections import KEEPS_ROWS
 from trtrepro.workflows.workaround.stated_shapes import for_any_shape
 
 Shapes = dict[str, Dims]
@@ -30,6 +32,7 @@ _RANGES = (
 _DRAWS, _PAST_A_GUESS = 4, 20
 # Of all the tensors that one run computes, and of its outputs.
 MOST_VALUES, MOST_OUTPUT_VALUES = 2**28, 2**22
+_MOST_IN_A_NEW_TENSOR = 2**26
 
 
 class Sample(NamedTuple):
@@ -79,10 +82,22 @@ def _shapes(draft: Draft, job: Job, draws: int) -> Iterator[tuple[Shapes, bool]]
             yield from ((low | each, False) for each in _between(draft, wide, draws))
 
 
-def _is_too_large(draft: Draft, shapes: Shapes) -> bool:
+def _sizes(draft: Draft, shapes: Shapes) -> dict[str, int]:
+    """Of the tensors that a run computes."""
     dynamic = {axis.input for axes in dynamic_dimensions(draft.model).values() for axis in axes}
     found = Inference(draft.model, {name: dims for name, dims in shapes.items() if name in dynamic})
-    sizes = {name: math.prod(static_shape(t) or ()) for name, t in found.types.items() if name not in found.values}
+    return {name: math.prod(static_shape(t) or ()) for name, t in found.types.items() if name not in found.values}
+
+
+def swollen(original: Draft, draft: Draft, inputs: Arrays) -> int:
+    """The size of the draft's largest tensor if that is too large to compute, and far beyond the original's; or 0."""
+    shapes = {name: array.shape for name, array in inputs.items()}
+    largest = max(_sizes(draft, shapes).values(), default=0)
+    return largest * (largest > _MOST_IN_A_NEW_TENSOR and largest > 4 * max(_sizes(original, shapes).values()))
+
+
+def _is_too_large(draft: Draft, shapes: Shapes) -> bool:
+    sizes = _sizes(draft, shapes)
     outputs = sum(sizes.get(value.name, 0) for value in draft.model.graph.output)
     return sum(sizes.values()) > MOST_VALUES or outputs > MOST_OUTPUT_VALUES
 
@@ -98,6 +113,15 @@ def _inputs_at(job: Job, given: Arrays, shapes: Shapes, seed: int, ranges: dict[
     flags = with_profiles((), [{name: (dims, dims, dims) for name, dims in shapes.items()}])
     made = make_inputs(replace(job, flags=flags, run=replace(run, inputs=wide | run.inputs, seed=run.seed + seed)))
     return made | {name: stretched(array, made[name].shape) for name, array in given.items() if name in made}
+
+
+def _padded(taken: Sequence[Sample]) -> Sample:
+    """The largest, with a first row of zeros. Models drop such rows as padding, and random inputs have none."""
+    largest = max((each.inputs for each in taken), key=lambda inputs: sum(array.size for array in inputs.values()))
+    inputs = {name: array.copy() for name, array in largest.items()}
+    for array in (array for array in inputs.values() if is_float(array.dtype) and array.ndim):
+        array[:1] = 0
+    return Sample(inputs, required=False)
 
 
 def samples(draft: Draft, job: Job, given: Arrays, *, thorough: bool) -> Samples:
@@ -117,6 +141,8 @@ def samples(draft: Draft, job: Job, given: Arrays, *, thorough: bool) -> Samples
             sample = Sample(_inputs_at(job, given, shapes, seed, ranges), required and not ranges and not given)
             if not any(same_arrays(sample.inputs, other.inputs) for other in found.taken):
                 found.taken.append(sample)
+    if KEEPS_ROWS in draft.limits:
+        found.taken.append(_padded(found.taken))
     return found
 
 

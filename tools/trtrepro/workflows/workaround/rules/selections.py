@@ -1,11 +1,13 @@
 """`x[mask]`, which exporters write with NonZero, as a list of fixed length with the chosen entries first."""
 
+from onnx import NodeProto
+
 from trtrepro.workflows.workaround.rules.casts import BOOL, INT64
 from trtrepro.workflows.workaround.rules.masks import SAME_SHAPE, mask_of
 from trtrepro.workflows.workaround.site import Site
 
-_KEEPS_ROWS = (
-    "rows that a mask dropped are now kept, after the others, so the model must not mix, count or return them; "
+KEEPS_ROWS = (
+    "rows that a mask dropped are now kept, after the others, so the model must not mix or count them; "
     "compare with --inputs on which it drops some"
 )
 
@@ -38,10 +40,18 @@ def pick_by_count(site: Site) -> list[str] | None:
     return [site.op("Gather", values, site.op("Gather", order, indices))]
 
 
+def _expands_nothing(site: Site, node: NodeProto) -> bool:
+    """torch.export broadcasts a lone list of indices to the shape of its own Max."""
+    shape = site.maker(node.input[1], "Shape")
+    measured = shape.input[0] if shape and all((a.name, a.i) == ("start", 0) for a in shape.attribute) else ""
+    widest = site.maker(measured, "Max")
+    return set(widest.input if widest else [measured]) == {node.input[0]}
+
+
 def _column_of(site: Site, indices: str) -> str:
     """The list of places from which `x[places]` made its indices, with nodes that only change the shape."""
     while node := site.maker(indices, "Squeeze", "Unsqueeze", "Expand"):
-        if site.rank(node.input[0]) > 2 or (node.op_type == "Expand" and site.rank(indices) != 1):
+        if site.rank(node.input[0]) > 2 or (node.op_type == "Expand" and not _expands_nothing(site, node)):
             break
         indices = node.input[0]
     return indices
@@ -54,5 +64,9 @@ def keep_dropped_rows(site: Site) -> list[str] | None:
     rows, mask = site.input(0), mask_of(site, _column_of(site, site.input(1)))
     if not mask or site.rank(mask) != 1 or site.rank(site.input(1)) != 2 or site.rank(rows) < 2:
         return None
-    site.limits.append(_KEEPS_ROWS)
+    if (site.shape(site.input(1)) or ())[-1] != 1:
+        return None
+    if not (length := (site.dims(mask) or ())[:1]) or length != (site.dims(rows) or ())[:1]:
+        site.limits.append("a mask must have one value for each row of the tensor that it selects from")
+    site.limits.append(KEEPS_ROWS)
     return [site.op("Gather", rows, _order(site, mask)[0])]
