@@ -21,22 +21,23 @@ CHOICES = {
 }
 
 
+def judged(folder, model, feed, y, **fields):
+    buffers = {"inputs": write_buffers(feed, folder, "in"), "outputs": write_buffers({"y": y}, folder, "out")}
+    trace = Trace(exit=Exit(returncode=0, log=""), stage="run", status="ok", **buffers)
+    return check_outputs(cpu_job(folder, model, **RTX | fields), trace)
+
+
 def routed(folder, picks, *, choice="TopK", close=(0,), result="float16", spoil=None, **fields):
     """Eight tokens each take a row of a table. All prefer row 0 to row 1, and those that are `close` only just."""
     graph = f"(float16[8,3] x, {result}[3,16] table) => ({result}[8,1,16] y) <int64[1] k = {{1}}> "
     model = onnx_model(folder, graph + f"{{ {CHOICES[choice]}\n y = Gather(table, i) }}")
     x, table = np.float16([[1.3, 0.7, 0.1]] * 8), np.random.default_rng(0).uniform(-50, 50, (3, 16)).astype(result)
-    table[2] += 900
+
     x[list(close), 1] = np.nextafter(x[0, 0], np.float16(0))
     y = table[[[picks.get(token, 0)] for token in range(8)]]
     if spoil is not None:
-        y[spoil] += 1
-    buffers = {
-        "inputs": write_buffers({"x": x, "table": table}, folder, "in"),
-        "outputs": write_buffers({"y": y}, folder, "out"),
-    }
-    trace = Trace(exit=Exit(returncode=0, log=""), stage="run", status="ok", **buffers)
-    return check_outputs(cpu_job(folder, model, **RTX | fields), trace)
+        y[spoil] += 2
+    return judged(folder, model, {"x": x, "table": table}, y, **fields)
 
 
 @pytest.mark.parametrize("choice", CHOICES)
@@ -44,7 +45,7 @@ def test_a_token_may_go_to_the_runner_up_of_a_near_tie(tmp_path, choice):
     trace = routed(tmp_path, {0: 1}, choice=choice)
     assert (trace.stage, trace.status) == ("compare", "ok")
     assert list(map(str, trace.caveats)) == [
-        "16 of 128 values of y differ as a near tie in TopK, ArgMax or ArgMin allows"
+        "the reference was made to follow the engine in a near tie of TopK, ArgMax or ArgMin"
     ]
 
 
@@ -53,17 +54,67 @@ def test_the_expected_choice_needs_no_word(tmp_path):
     assert (trace.status, trace.caveats) == ("ok", ())
 
 
-@pytest.mark.parametrize("fault", [{"picks": {1: 1}}, {"picks": {0: 2}}, {"picks": {0: 1}, "spoil": 5}])
+@pytest.mark.parametrize("fault", [{"picks": {1: 1}}, {"picks": {0: 2}}, {"picks": {0: 1}, "spoil": 0}])
 @pytest.mark.parametrize("result", ["float16", "int32"])
 def test_a_tie_excuses_no_other_token_and_no_other_choice(tmp_path, fault, result):
     assert routed(tmp_path, {0: 1}, result=result).status == "ok"
-    trace = routed(tmp_path, result=result, **fault)
-    assert (trace.status, trace.caveats) == ("mismatch", ())
+    assert routed(tmp_path, result=result, **fault).status == "mismatch"
 
 
-def test_an_output_that_mostly_follows_from_ties_counts_as_not_compared(tmp_path):
-    trace = routed(tmp_path, dict.fromkeys(range(5), 1), close=range(5))
+def test_some_ties_may_tip_and_others_not(tmp_path):
+    trace = routed(tmp_path, {0: 1, 2: 1, 3: 1}, close=range(6))
+    assert (trace.status, all_compared(trace.caveats)) == ("ok", True)
+
+
+def test_a_fault_beside_a_tie_is_reported_as_it_is_alone(tmp_path):
+    alone, beside = (routed(tmp_path, picks, spoil=5) for picks in ({}, {0: 1}))
+    assert (beside.status, beside.deviations[0].wrong, beside.deviations[0].rms) == (
+        "mismatch",
+        16,
+        alone.deviations[0].rms,
+    )
+
+
+def test_a_tie_that_rounding_tips_is_not_taken_for_noise(tmp_path):
+    """Token 0 has two scores that round to one value."""
+    graph = "(float[8,2] x, float[2,2] w, float[2,16] table) => (float[8,1,16] y) "
+    model = onnx_model(tmp_path, graph + "{ s = MatMul(x, w)\n i = ArgMax<axis=1>(s)\n y = Gather(table, i) }")
+    x, table = np.float32([[1.3, 1.30001], *[[0.2, 0.9]] * 7]), np.float32([[-50] * 16, [50] * 16])
+    y = table[[[1]] * 8]
+    y[5] += 1
+    assert judged(tmp_path, model, {"x": x, "w": np.eye(2, dtype=np.float32), "table": table}, y).status == "mismatch"
+
+
+def best_of_many(folder, spoil=None):
+    """Of 405 sorted rows, all but the first five tie in pairs. The engine swaps every pair."""
+    graph = "(float[405] x, float[405,4] table) => (float[405,4] y) <int64[1] k = {405}> "
+    model = onnx_model(folder, graph + "{ s = Exp(x)\n v, i = TopK(s, k)\n y = Gather(table, i) }")
+    x = np.float32([3.1, 2.9, 2.7, 2.5, 2.3, *np.repeat(np.linspace(2.01, 0.01, 200), 2)])
+    table = np.random.default_rng(0).normal(size=(405, 4)).astype(np.float32)
+    y = table[[*range(5), *(5 + (np.arange(400) ^ 1))]]
+    if spoil is not None:
+        y[spoil] += 1
+    return judged(folder, model, {"x": x, "table": table}, y)
+
+
+def test_more_ties_than_can_be_followed_leave_the_output_not_compared(tmp_path):
+    trace = best_of_many(tmp_path)
     assert (trace.status, all_compared(trace.caveats)) == ("ok", False)
+
+
+def test_a_row_that_none_of_them_moves_is_still_judged(tmp_path):
+    trace = best_of_many(tmp_path, spoil=2)
+    assert (trace.status, trace.deviations[0].wrong) == ("mismatch", 4)
+
+
+def test_an_output_that_rounding_drowns_is_not_compared(tmp_path):
+    model = onnx_model(
+        tmp_path, "(float16[64] x, float16[64] big) => (float16[64] y) { s = Add(x, big)\n y = Sub(s, big) }"
+    )
+    feed = {"x": np.linspace(0.01, 0.1, 64, dtype=np.float16), "big": np.full(64, 300.25, np.float16)}
+    trace = judged(tmp_path, model, feed, np.zeros(64, np.float16))
+    assert (trace.status, all_compared(trace.caveats)) == ("ok", False)
+    assert all_compared(judged(tmp_path, model, feed | {"big": feed["x"]}, feed["x"]).caveats)
 
 
 def test_a_stated_tolerance_outranks_a_tie(tmp_path):

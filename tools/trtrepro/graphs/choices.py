@@ -1,43 +1,76 @@
-"""A copy of a model in which each TopK, ArgMax and ArgMin shows its scores, and can be nudged to choose otherwise."""
+"""Makes each TopK, ArgMax and ArgMin of a rounded copy show its scores, and choose as its extra inputs say."""
 
+from collections.abc import Iterable, Mapping
 from typing import NamedTuple
 
-from onnx import ModelProto, TensorProto, helper
+import numpy as np
+from onnx import ModelProto, NodeProto, TensorProto, helper
 
 from trtrepro.graphs.rounding import float_types
 from trtrepro.graphs.walk import STANDARD_DOMAINS, copy_of
+from trtrepro.graphs.weights import Array
 
 CHOOSING = ("TopK", "ArgMax", "ArgMin")
+_FIRST_OPSET_WITH_GATHER_ELEMENTS = 11
+_FREE = "trtrepro/free"  # an added input. If it is false, each nudge stands for the scores
 
 
 class Choice(NamedTuple):
     scores: str  # an added output
     chosen: str  # another, which holds the indices
-    nudge: str  # an added input, which is added to the scores
+    nudge: str  # an added input, which is added to the scores for the choice alone
     axis: int
-    largest: bool
+    sign: int  # 1 if the largest are chosen
     several: bool
 
 
-def with_nudges(model: ModelProto) -> tuple[ModelProto, list[Choice]]:
-    """Only the main graph's choices among floats."""
-    model, types, choices = copy_of(model), float_types(model), list[Choice]()
-    graph, nodes = model.graph, [copy_of(node) for node in model.graph.node]
+def unsteered(choices: Iterable[Choice]) -> dict[str, Array]:
+    nudges: dict[str, Array] = {choice.nudge: np.zeros((), np.float32) for choice in choices}
+    return nudges and nudges | {_FREE: np.array(True)}
+
+
+def as_in(run: Mapping[str, Array], choices: Iterable[Choice]) -> dict[str, Array]:
+    """The extra inputs with which another run makes the same choices."""
+    return {choice.nudge: run[choice.scores] for choice in choices} | {_FREE: np.array(False)}
+
+
+def _steered(node: NodeProto, number: int) -> tuple[Choice, list[NodeProto]]:
+    written, several = {each.name: each.i for each in node.attribute}, node.op_type == "TopK"
+    scores, chosen, nudge, nudged, used, unused = (f"trtrepro/choice{number}/{part}" for part in range(6))
+    sign = 1 if node.op_type != "ArgMin" and written.get("largest", 1) else -1
+    choice = Choice(scores, chosen, nudge, written.get("axis", -several), sign, several)
+    nodes = [
+        helper.make_node("Identity", node.input[:1], [scores]),
+        helper.make_node("Add", [scores, nudge], [nudged]),
+        helper.make_node("Where", [_FREE, nudged, nudge], [used]),
+        node,
+        helper.make_node("Identity", node.output[-1:], [chosen]),
+    ]
+    if several:
+        nodes.append(helper.make_node("GatherElements", [scores, chosen], node.output[:1], axis=choice.axis))
+        node.output[0] = unused
+    node.input[0] = used
+    return choice, nodes
+
+
+def make_steerable(rounded: ModelProto, original: ModelProto) -> list[Choice]:
+    """Only the main graph's choices among floats, from opset 11 on."""
+    opset = next((each.version for each in original.opset_import if each.domain in STANDARD_DOMAINS), 0)
+    choosers = [n for n in original.graph.node if n.op_type in CHOOSING and n.domain in STANDARD_DOMAINS]
+    floats = float_types(original) if choosers and opset >= _FIRST_OPSET_WITH_GATHER_ELEMENTS else {}
+    if not (indices := {node.output[-1] for node in choosers if node.input[0] in floats and all(node.output)}):
+        return []
+    graph, nodes, choices = rounded.graph, [copy_of(node) for node in rounded.graph.node], list[Choice]()
     del graph.node[:]
+    graph.input.append(helper.make_tensor_value_info(_FREE, TensorProto.BOOL, ()))
     for node in nodes:
-        if node.op_type not in CHOOSING or node.domain not in STANDARD_DOMAINS or node.input[0] not in types:
+        if indices.isdisjoint(node.output):
             graph.node.append(node)
             continue
-        written, several = {each.name: each.i for each in node.attribute}, node.op_type == "TopK"
-        scores, chosen, nudge, step, nudged = (f"trtrepro/choice{len(choices)}/{part}" for part in range(5))
-        largest = node.op_type != "ArgMin" and bool(written.get("largest", 1))
-        choices.append(Choice(scores, chosen, nudge, written.get("axis", -several), largest, several))
-        graph.node.append(helper.make_node("Cast", node.input[:1], [scores], to=TensorProto.FLOAT))
-        graph.node.append(helper.make_node("Cast", [nudge], [step], to=types[node.input[0]]))
-        graph.node.append(helper.make_node("Add", [node.input[0], step], [nudged]))
-        node.input[0] = nudged
-        graph.node.extend([node, helper.make_node("Identity", node.output[-1:], [chosen])])
-        graph.input.append(helper.make_tensor_value_info(nudge, TensorProto.FLOAT, None))
-        graph.output.append(helper.make_tensor_value_info(scores, TensorProto.FLOAT, None))
-        graph.output.append(helper.make_tensor_value_info(chosen, TensorProto.INT64, None))
-    return model, choices
+        choice, written = _steered(node, len(choices))
+        choices.append(choice)
+        graph.node.extend(written)
+        graph.input.append(helper.make_tensor_value_info(choice.nudge, TensorProto.FLOAT, None))
+        graph.output.append(helper.make_tensor_value_info(choice.scores, TensorProto.FLOAT, None))
+        graph.output.append(helper.make_tensor_value_info(choice.chosen, TensorProto.INT64, None))
+    return choices

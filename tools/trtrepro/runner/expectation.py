@@ -5,22 +5,20 @@ from typing import NamedTuple
 
 import numpy as np
 from msgspec.structs import replace
-from onnx import ModelProto
 
 from trtrepro.core.caveats import Caveat, FixedTolerance, NotCompared
 from trtrepro.core.drivers import reference_driver
 from trtrepro.core.job import Job
-from trtrepro.graphs.inlining import inlined
 from trtrepro.graphs.operators import MAYBE_RANDOM, random_outputs
-from trtrepro.graphs.rounding import BITS, Ranking, settings, with_rounding
+from trtrepro.graphs.rounding import BITS, Ranking
 from trtrepro.graphs.validity import ONNX_ERRORS
-from trtrepro.graphs.walk import make_names_unique
 from trtrepro.graphs.weights import WeightStore
 from trtrepro.runner.comparison import is_stated
 from trtrepro.runner.drivers import driver_named
 from trtrepro.runner.inputs import Array, can_hold, is_float
-from trtrepro.runner.noise import GAINS, Noise, Ranked
+from trtrepro.runner.noise import Noise, Ranked
 from trtrepro.runner.reference import Arrays, reference_runs
+from trtrepro.runner.rounded import RoundedCopy, flat_model
 from trtrepro.system.files import scratch_folder
 
 _LOWERED = {"bf16": "bfloat16", "fp16": "float16"}  # the coarser first
@@ -42,13 +40,6 @@ def _no_reference(job: Job) -> str | None:
     if {"int8", "best"}.intersection(driver.lowered_precisions(job)) and not (scaled or stated):
         return "--int8 with no Q/DQ nodes is built with made-up scales"
     return None
-
-
-def flat_model(store: WeightStore, job: Job) -> ModelProto:
-    model = store.load(job.model.path)
-    model = inlined(model) if model.functions else model
-    make_names_unique(model)
-    return model
 
 
 def noise_between(true: Array, runs: Sequence[Array], bits: int) -> Noise:
@@ -84,17 +75,13 @@ def measured(
 
     Without `overflow`, values are rounded as in float16 but keep their range.
     """
-    gains = [settings(0), *(settings(gain, overflow=overflow and gain == GAINS[0]) for gain in GAINS)]
     with scratch_folder() as folder:
-        store = WeightStore(folder)
         try:
-            model, rankings = with_rounding(flat_model(store, job), float32_as=float32_as, tf32=tf32)
+            copy = RoundedCopy(job, folder, float32_as, tf32)
         except ONNX_ERRORS as error:
             return [], f"the model breaks ONNX's rules ({error})"
-        copy = replace(job, model=replace(job.model, path=store.stage(model, "rounded.onnx")[0]))
-        runs, refusal = reference_runs(copy, [feed | each for feed in feeds for each in gains])
-    groups = [runs[start : start + len(gains)] for start in range(0, len(runs) - len(GAINS), len(gains))]
-    return [_from_runs(job, group, rankings, BITS[float32_as]) for group in groups], str(refusal or "")
+        groups, refusal = copy.with_noise(feeds, overflow=overflow)
+    return [_from_runs(job, group, copy.rankings, copy.bits) for group in groups], refusal
 
 
 def _lowered(job: Job) -> Sequence[str]:

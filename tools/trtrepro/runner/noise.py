@@ -66,6 +66,12 @@ def excess(errors: Array, expected: Array, bounds: Bounds) -> tuple[Array, float
     return errors > (bounds.value if errors.max() > bounds.value else bounds.whole), ratio * LIMIT
 
 
+def is_drowned(expected: Array, noise: Noise) -> bool:
+    """Whether an output of nothing but zeros would pass for this one."""
+    sizes = np.abs(np.nan_to_num(expected, posinf=0, neginf=0))
+    return bool(sizes.any()) and not excess(sizes, expected, bounds_of(expected, noise))[0].any()
+
+
 def unsettled(noise: Noise) -> Array:
     """Where rounding alone decides whether a value is finite."""
     return np.asarray(np.logical_or.reduce([~np.isfinite(run) for run in noise.runs[1:]]))

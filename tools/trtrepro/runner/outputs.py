@@ -1,6 +1,6 @@
 """The compare stage, which is the same for every driver."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 
 import numpy as np
 from msgspec.structs import replace
@@ -9,10 +9,12 @@ from trtrepro.core.caveats import Caveat, NotCompared
 from trtrepro.core.errors import InputError, Unsupported, suggest
 from trtrepro.core.job import Job
 from trtrepro.runner.arrays import read_buffers, stored_outputs
-from trtrepro.runner.comparison import VALUES, Mismatch, compare_outputs, default_tolerance, worst_of
-from trtrepro.runner.expectation import Expectation, usual_first
+from trtrepro.runner.comparison import Mismatch, compare_outputs, default_tolerance, is_stated, worst_of
+from trtrepro.runner.expectation import Expectation, arithmetic_of, usual_first
+from trtrepro.runner.inputs import is_float
+from trtrepro.runner.noise import is_drowned
 from trtrepro.runner.reference import Arrays, reference_outputs
-from trtrepro.runner.ties import without_ties
+from trtrepro.runner.ties import with_ties
 from trtrepro.runner.trace import Trace
 
 
@@ -26,16 +28,24 @@ def _gaps(job: Job, found: Expectation) -> Iterator[Caveat]:
             yield NotCompared("on these inputs all of its values are NaN", (name,))
 
 
+def _drowned(job: Job, expected: Sequence[Expectation]) -> Iterator[Caveat]:
+    def is_lost(name: str, found: Expectation) -> bool:
+        if name not in found.noise or name not in found.values or not is_float(found.values[name].dtype):
+            return False
+        return is_drowned(found.values[name].astype(np.float64), found.noise[name])
+
+    for name in expected[0].values:
+        if not is_stated(name, job.run) and all(is_lost(name, each) for each in expected):
+            yield NotCompared("rounding alone moves its values so far that zeros would pass; give --atol", (name,))
+
+
 def _judged(
     job: Job, feed: Arrays, given: Arrays, wanted: Expectation, rounding: float
 ) -> tuple[Mismatch | None, list[Caveat]]:
-    """Ties inside the model take more runs of the reference, so they are looked for only once values differ."""
-    rule = wanted.values, job.run, default_tolerance(job), rounding, wanted.noise
-    mismatch = compare_outputs(given, *rule)
-    if not mismatch or mismatch.signature != VALUES:
-        return mismatch, []
-    settled, caveats = without_ties(job, feed, given, wanted)
-    return (None, caveats) if caveats and not compare_outputs(settled, *rule) else (mismatch, [])
+    def compare(actual: Arrays, expected: Expectation) -> Mismatch | None:
+        return compare_outputs(actual, expected.values, job.run, default_tolerance(job), rounding, expected.noise)
+
+    return with_ties(job, feed, given, wanted, compare, arithmetic_of(job))
 
 
 def _compare(job: Job, trace: Trace) -> Trace:
@@ -60,6 +70,7 @@ def _compare(job: Job, trace: Trace) -> Trace:
         if mismatch and not (found and inference == "again"):
             deviations = tuple(replace(each, inference=inference) for each in mismatch.deviations)
             found.append(mismatch._replace(deviations=deviations))
+    caveats |= dict.fromkeys(() if found else _drowned(job, expected))
     trace = replace(trace.noting(*caveats), stage="compare" if any(each.values for each in expected) else "run")
     if (worst := worst_of(found)) is None:
         return trace

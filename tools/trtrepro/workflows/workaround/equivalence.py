@@ -6,6 +6,7 @@ from typing import Literal, NamedTuple
 import numpy as np
 from msgspec import Struct
 
+from trtrepro.core.caveats import all_compared
 from trtrepro.core.errors import InputError, Unsupported
 from trtrepro.core.job import Job
 from trtrepro.core.manifest import Run
@@ -13,11 +14,12 @@ from trtrepro.graphs.operators import RANDOM
 from trtrepro.graphs.validity import Validity
 from trtrepro.graphs.walk import all_nodes
 from trtrepro.runner.arrays import make_stored
-from trtrepro.runner.comparison import TOLERANCES, compare_outputs, is_stated
+from trtrepro.runner.comparison import TOLERANCES, Mismatch, compare_outputs, is_stated
 from trtrepro.runner.expectation import Expectation, measured
 from trtrepro.runner.inputs import Array, is_float
 from trtrepro.runner.noise import bounds_of, excess
 from trtrepro.runner.reference import Arrays, reference_runs
+from trtrepro.runner.ties import with_ties
 from trtrepro.workflows.trials.draft import Draft
 from trtrepro.workflows.workaround.editing import apply_rule
 from trtrepro.workflows.workaround.rules.casts import in_float32
@@ -171,9 +173,19 @@ class Equivalence:
     def _judged(self, runs: Sequence[_Run], mended: Draft | None, precision: str) -> Agreement:
         unequal, stated = [run for run in runs if not same_arrays(run.actual, run.expected)], self._job.run
         tolerance, judges = TOLERANCES[precision], set[Judge]()
+        ties = False
+
+        def compare(actual: Arrays, wanted: Expectation) -> Mismatch | None:
+            return compare_outputs(actual, wanted.values, stated, tolerance, noise=wanted.noise)
+
         for run, wanted in self._to_judge(unequal, mended, precision):
-            if mismatch := compare_outputs(run.actual, wanted.values, stated, tolerance, noise=wanted.noise):
-                return Agreement("differs", f"at {run.sample}, {mismatch.cause}")
+            if compare(run.actual, wanted):
+                job, ties = self._job_of(mended or self._original), True
+                mismatch, caveats = with_ties(job, run.sample.inputs, run.actual, wanted, compare, (precision, False))
+                if mismatch:
+                    return Agreement("differs", f"at {run.sample}, {mismatch.cause}")
+                if not all_compared(caveats):
+                    return Agreement("unchecked", f"at {run.sample}, {caveats[0]}")
             default: Judge = "noise" if wanted.noise else "fixed tolerance"
             judges |= {"tolerance" if is_stated(name, stated) else default for name in wanted.values}
         words: dict[Judge, str] = {
@@ -182,6 +194,7 @@ class Equivalence:
             "fixed tolerance": f"a fixed tolerance of {tolerance:g}",
         }
         within = " and ".join(text for judge, text in words.items() if judge in judges)
+        within += ", but for near ties that fall the other way" * ties
         how = f"within {within} (off by at most {_largest_difference(unequal):.2g})" if unequal else "bit for bit"
         is_lenient = precision == "float16" and bool(judges - {"tolerance"})
         return Agreement("same", how, limits=(_BY_NOISE,) * is_lenient)
