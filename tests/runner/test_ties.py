@@ -1,4 +1,4 @@
-"""Near ties inside a model. The "engine" is numpy, so this is no evidence about TensorRT."""
+"""Near ties, and what else may pass for noise. The "engine" is numpy, so this is no evidence about TensorRT."""
 
 import numpy as np
 import pytest
@@ -119,3 +119,12 @@ def test_an_output_that_rounding_drowns_is_not_compared(tmp_path):
 
 def test_a_stated_tolerance_outranks_a_tie(tmp_path):
     assert routed(tmp_path, {0: 1}, run=Run(atol=0.1)).status == "mismatch"
+
+
+@pytest.mark.parametrize("lost", [True, False])
+def test_an_overflow_that_ends_as_zero_is_not_taken_for_noise(tmp_path, lost):
+    model = onnx_model(tmp_path, "(float16[64] x) => (float16[64] y) { s = Mul(x, x)\n r = Sqrt(s)\n y = Div(x, r) }")
+    x = np.linspace(100.25, 400.25, 64, dtype=np.float16)
+    trace = judged(tmp_path, model, {"x": x}, np.float16((x < 256) | (not lost)))
+    assert (trace.status, trace.caveats) == ("mismatch" if lost else "ok", ())
+    assert [each.overflow for each in trace.deviations] == [True] * lost

@@ -133,6 +133,11 @@ def test_values_that_int32_cannot_hold_are_not_fed(on_fake, tmp_path):
     assert seen.notes == ("not run: the int64 values of x do not fit int32",)
 
 
+def test_an_output_that_is_written_in_place_gets_the_memory_of_its_input(on_fake):
+    seen = on_fake({"version": "10.13.0", "in_place": True}, flags=("--optShapes=x:5",))
+    assert (seen.stage, seen.status) == ("compare", "ok")
+
+
 def test_an_output_whose_size_depends_on_the_data(on_fake):
     seen = on_fake({"version": "10.3.0", "drops": 2}, flags=("--optShapes=x:5",))
     assert (seen.status, seen.cause) == ("mismatch", "output shape differs in 'y': [3], expected [5]")

@@ -188,9 +188,13 @@ class NamedEngine:
         self.get_tensor_shape = lambda name: (-1,) if name == "y" and "drops" in plan else self.shape
         self.set_input_shape = lambda name, shape: not setattr(self, "shape", shape)
         self.set_tensor_address = self.set_output_allocator = lambda name, to: not self.addresses.update({name: to})
+        if "in_place" in plan:
+            self.get_aliased_input_tensor = {"y": "x"}.get
 
     def execute_async_v3(self, stream):
         target, count = self.addresses["y"], self.shape[0] - plan.get("drops", 0)
+        if "in_place" in plan:
+            return target == self.addresses["x"]
         if "drops" in plan:
             target.notify_shape("y", (count,))
             target = target.reallocate_output("y", 0, count * WIDTH, 256)

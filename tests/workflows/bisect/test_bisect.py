@@ -1,10 +1,14 @@
 import json
 
 import pytest
+from msgspec.structs import replace
 
+from support.reports import result
 from support.suite import CRASH, NEEDS_GPU, PARSE_ERROR, RELU, write_case, write_models
+from trtrepro.core.caveats import NotCompared
 from trtrepro.core.result import Result
-from trtrepro.workflows.bisect.search import transitions
+from trtrepro.reports.bisect_text import bisect_lines
+from trtrepro.workflows.bisect.search import bisection_of, transitions
 
 
 @pytest.mark.parametrize(
@@ -46,3 +50,11 @@ def test_versions_that_cannot_be_tested_are_stepped_around_and_named():
     ]
     (found,) = transitions(line, [f"rtx-{version}" for version in range(1, 6)])
     assert (found.before, found.after, found.untested) == ("rtx-1", "rtx-5", ("rtx-2", "rtx-3", "rtx-4"))
+
+
+def test_an_output_that_only_one_version_had_compared_is_not_called_the_same():
+    gap = NotCompared("too many ties", ("y",))
+    old, new = (result("m", name, stage="compare") for name in ("rtx-1.5", "rtx-1.6"))
+    assert bisection_of("m", [[old, new]], []).compared
+    found = bisection_of("m", [[old, replace(new, caveats=(gap,))]], [])
+    assert (found.compared, f"  {gap}" in list(bisect_lines(found))) == (False, True)

@@ -61,6 +61,12 @@ def repeated(g):
     return [g.op(g.pick("Sum", "Max"), *[x] * g.integer(2, 4))]
 
 
+@writes("square-as-Pow")
+def square(g):
+    x = g.input(g.dims())
+    return [g.op("Mul", x, g.pick(x, g.op("Identity", x)))]
+
+
 @writes("float-biases", "float-weights")
 def stored_integers(g):
     width, dtype = g.integer(1, 5), g.pick("int32", "int32", "int8")

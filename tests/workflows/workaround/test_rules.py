@@ -201,7 +201,7 @@ def test_every_rewrite_is_documented():
         ("pool-ceil-last-window/average", "pad-for-ceil-mode"),
         ("pool-ceil-overhang-divisor", "pad-for-ceil-mode"),
         ("reduce-noop-skips-elementwise", "skip-reduction"),
-        ("relu-squared-after-bias", "unalias"),
+        ("relu-squared-after-bias", "square-as-Pow"),
         ("resize-opset10-nearest-down", "gather-resize"),
     ],
 )

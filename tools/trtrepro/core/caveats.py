@@ -109,5 +109,11 @@ def unlisted_in(caveats: Iterable[Caveat]) -> list[str]:
     return list(dict.fromkeys(str(each) for each in caveats if isinstance(each, UnlistedGpu)))
 
 
+def left_out(caveats: Iterable[Caveat]) -> dict[object, NotRun | NotCompared]:
+    """By the inference or the outputs that each is about."""
+    gaps = (each for each in caveats if isinstance(each, NotRun | NotCompared))
+    return {each.at if isinstance(each, NotRun) else each.outputs: each for each in gaps}
+
+
 def all_compared(caveats: Iterable[Caveat]) -> bool:
-    return not any(isinstance(each, NotRun | NotCompared) for each in caveats)
+    return not left_out(caveats)

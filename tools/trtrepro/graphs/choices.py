@@ -31,7 +31,8 @@ def unsteered(choices: Iterable[Choice]) -> dict[str, Array]:
 
 def as_in(run: Mapping[str, Array], choices: Iterable[Choice]) -> dict[str, Array]:
     """The extra inputs with which another run makes the same choices."""
-    return {choice.nudge: run[choice.scores] for choice in choices} | {_FREE: np.array(False)}
+    nudges = {choice.nudge: run[choice.scores] for choice in choices}
+    return nudges and nudges | {_FREE: np.array(False)}
 
 
 def _steered(node: NodeProto, number: int) -> tuple[Choice, list[NodeProto]]:

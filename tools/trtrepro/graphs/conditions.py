@@ -74,7 +74,7 @@ def _fractional_shrink(node: NodeProto, wiring: Wiring) -> bool:
     return scales is not None and any(0 < each < 1 and abs(1 / each - round(1 / each)) > 1e-4 for each in scales.flat)
 
 
-def _origin(name: str, wiring: Wiring) -> str:
+def origin_of(name: str, wiring: Wiring) -> str:
     """The tensor of which this one is a plain copy, or else itself."""
     seen = {name}
     while (maker := wiring.maker(name)) and maker.op_type == "Identity" and maker.input[0] not in seen:
@@ -87,7 +87,7 @@ def _stacks_and_may_stop(node: NodeProto, wiring: Wiring) -> bool:
     body = attributes_of(node).get("body")
     if body is None or len(body.input) < 2 or len(node.input) < 2 or len(body.output) <= len(body.input) - 1:
         return False
-    again = _origin(body.output[0].name, wiring)
+    again = origin_of(body.output[0].name, wiring)
     return bool(node.input[1]) and again != body.input[1].name and not wiring.is_constant(again)
 
 
@@ -114,7 +114,7 @@ def _uneven_parts(node: NodeProto, wiring: Wiring) -> bool:
 
 
 def _squares(node: NodeProto, wiring: Wiring) -> bool:
-    return len(node.input) == 2 and _origin(node.input[0], wiring) == _origin(node.input[1], wiring)
+    return len(node.input) == 2 and origin_of(node.input[0], wiring) == origin_of(node.input[1], wiring)
 
 
 def _long_sequence(node: NodeProto, wiring: Wiring) -> bool:

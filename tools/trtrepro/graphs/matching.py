@@ -4,7 +4,7 @@ import numpy as np
 from onnx import NodeProto
 
 from trtrepro.core.pattern import ANY_VALUE, Advisory, NodePattern, Operand, Scalar
-from trtrepro.graphs.conditions import CONDITIONS, attributes_of
+from trtrepro.graphs.conditions import CONDITIONS, attributes_of, origin_of
 from trtrepro.graphs.validity import MALFORMED
 from trtrepro.graphs.walk import STANDARD_DOMAINS
 from trtrepro.graphs.wiring import Wiring
@@ -37,7 +37,7 @@ def _operand_fits(operand: Operand, name: str, node: NodeProto, wiring: Wiring) 
         return bool(operand.empty)
     if operand.constant not in (None, wiring.is_constant(name)) or not _values_fit(operand, name, wiring):
         return False
-    maker = wiring.maker(name)
+    maker = wiring.maker(origin_of(name, wiring))
     if operand.made_by and not (maker and _fits(operand.made_by, maker, wiring)):
         return False
     if operand.model_input not in (None, wiring.is_model_input(name)):

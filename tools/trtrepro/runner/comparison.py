@@ -99,6 +99,8 @@ def _by_noise(actual: Array, expected: Array, errors: Array, noise: Noise) -> _W
     if is_float(expected.dtype):
         wanted = expected.astype(np.float64)
         wrong, ratio = excess(errors, wanted, bounds_of(wanted, noise))
+        if wrong.any() and not np.isfinite(noise.runs[0][wrong]).any():
+            return _Wrong(VALUES, wrong, OVERFLOW, ratio)
         measure = f"{ratio:,.0f} times the model's own rounding noise, where {LIMIT} is allowed"
         return _Wrong(VALUES, wrong, measure if ratio < _BEYOND_NOISE else "rounding changes nothing here", ratio)
     if noise.ranked:

@@ -14,6 +14,7 @@ from trtrepro.graphs.inlining import inlined
 from trtrepro.graphs.rounding import BITS, settings, with_rounding
 from trtrepro.graphs.walk import make_names_unique
 from trtrepro.graphs.weights import WeightStore
+from trtrepro.runner.inputs import is_float
 from trtrepro.runner.noise import GAINS
 from trtrepro.runner.reference import Arrays, reference_runs
 
@@ -23,6 +24,23 @@ def flat_model(store: WeightStore, job: Job) -> ModelProto:
     model = inlined(model) if model.functions else model
     make_names_unique(model)
     return model
+
+
+def _stands_out(group: Sequence[Arrays]) -> bool:
+    """Whether the finest rounding moves a finite value further than the coarsest moves any."""
+
+    def reach(run: Arrays, name: str) -> float:
+        with np.errstate(invalid="ignore", over="ignore"):
+            errors = np.abs(run[name] - group[0][name]) if run[name].shape == group[0][name].shape else np.zeros(0)
+        return float(errors.max(initial=0, where=np.isfinite(errors)))
+
+    return any(reach(group[1], n) > 2 * reach(group[-1], n) for n, true in group[0].items() if is_float(true.dtype))
+
+
+def _marked(overflowed: Arrays, plain: Arrays) -> Arrays:
+    """NaN wherever an overflow inside the model changed a value. It may end as a finite one, as 1 / Inf does."""
+    changed = (n for n, each in overflowed.items() if is_float(each.dtype) and each.shape == plain[n].shape)
+    return overflowed | {n: np.where(overflowed[n] == plain[n], plain[n], np.nan) for n in changed}
 
 
 class RoundedCopy:
@@ -54,4 +72,7 @@ class RoundedCopy:
             if self._has_tipped(group):
                 held = self.runs([feed | as_in(group[0], self.choices) | each for each in gains])[0]
                 group[1 : 1 + len(held)] = held
+            if overflow and _stands_out(group):
+                for plain in self.runs([feed | as_in(group[0], self.choices) | settings(GAINS[0])])[0]:
+                    group[1] = _marked(group[1], plain)
         return groups, str(refusal or "")

@@ -7,6 +7,7 @@ from typing import Literal
 from msgspec import Struct, field
 
 from trtrepro.core.case import Variant
+from trtrepro.core.caveats import left_out
 from trtrepro.core.job import Toolchain
 from trtrepro.core.result import Result
 from trtrepro.core.versions import split_id
@@ -80,8 +81,11 @@ def transitions(results: Sequence[Result], order: Sequence[str]) -> list[Transit
 
 
 def _are_comparable(results: Sequence[Result]) -> bool:
-    tested = [result for result in results if result.is_evidence]
-    return any(compare(before, after, {}).change != "inconclusive" for before, after in pairwise(tested))
+    def is_fair(before: Result, after: Result) -> bool:
+        change, gaps = compare(before, after, {}).change, [left_out(each.caveats).keys() for each in (before, after)]
+        return change != "inconclusive" and not (change == "same" and after.status == "ok" and gaps[0] != gaps[1])
+
+    return any(is_fair(*pair) for pair in pairwise(result for result in results if result.is_evidence))
 
 
 def observe_versions(cells: Sequence[Cell]) -> list[Result]:

@@ -5,7 +5,7 @@ from collections.abc import Iterator, Sequence
 
 from msgspec.structs import replace
 
-from trtrepro.core.caveats import GuessedInput, GuessedShapes, NotCompared, NotHonoured, NotRun
+from trtrepro.core.caveats import GuessedInput, GuessedShapes, NotHonoured, left_out
 from trtrepro.core.observation import REACH
 from trtrepro.core.result import Result, no_cell_result
 from trtrepro.suite.changes import Comparison, compare
@@ -37,21 +37,13 @@ def _shape_doubt(found: Comparison) -> str | None:
     return None
 
 
-def _left_out(result: Result) -> dict[object, NotRun | NotCompared]:
-    return {
-        each.at if isinstance(each, NotRun) else each.outputs: each
-        for each in result.caveats
-        if isinstance(each, NotRun | NotCompared)
-    }
-
-
 def _reach_doubt(found: Comparison) -> str | None:
     before, after = found.before, found.after
     if not (before and after and after.stage and after.status == "ok"):
         return None
     if not after.has_built and found.about != "case":
         return f"only {REACH[after.stage]}"
-    unseen = [caveat for key, caveat in _left_out(after).items() if key not in _left_out(before)]
+    unseen = [caveat for key, caveat in left_out(after.caveats).items() if key not in left_out(before.caveats)]
     return f"only on {after.toolchain}: {unseen[0]}" if unseen and before.stage == "compare" else None
 
 

@@ -86,9 +86,7 @@ _LOCAL = (
     by_node("drop-unused-outputs", "drop optional outputs that nothing reads", operands.drop_unused_outputs, "outputs"),
     Move("squeeze-axes", "give each Squeeze explicit axes", narrowing.name_squeeze_axes, "(?i)squeeze"),
     by_node("raise-rank", "add a dimension around operators that need more", operands.raise_rank, "at least"),
-    by_node(
-        "unalias", "give each repeated input of a node a tensor of its own", operands.unalias_inputs, "SIGSEGV"
-    )._replace(corrects=("Mul",)),
+    by_node("unalias", "give each repeated input of a node a tensor of its own", operands.unalias_inputs, "SIGSEGV"),
     by_node("float-biases", "store dequantized int32 biases as floats", folding.dequantize_biases, "type Int32"),
     Move("fold-constants", "compute constant parts of the graph beforehand", whole_model.fold, _CONSTANT),
     by_node("overpad-and-slice", "pad convolutions evenly and cut off the excess", windows.overpad_and_slice),
@@ -119,6 +117,9 @@ _CORRECTIONS = (
         "broadcast-constants", "give constant operands the result's shape", folding.broadcast_constants, *_LOGIC
     ),
     _correcting("mean-as-sum", "write Mean as Div and Add", arithmetic.mean_as_sum, "Mean"),
+    by_node("square-as-Pow", "write a tensor times itself as Pow", arithmetic.square_as_power)._replace(
+        corrects=("Mul",)
+    ),
     _correcting("default-sampling", "leave out GridSample's default mode", sampling.default_mode, "GridSample"),
     _correcting("gather-nearest", "write nearest sampling as GatherND", sampling.nearest_as_gather, "GridSample"),
     _correcting("gather-resize", "write a Resize of opset 10 as Gather", sampling.old_resize_as_gather, "Resize"),
