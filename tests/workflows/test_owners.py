@@ -6,7 +6,7 @@ from support.jobs import SM86
 from support.logs import error
 from trtrepro.core.errors import Blocked, Unsupported
 from trtrepro.core.job import Job, Target
-from trtrepro.core.observation import Observation
+from trtrepro.core.observation import Deviation, Observation
 from trtrepro.models.onnx_file import model_from_file
 from trtrepro.runner.observe import observe
 from trtrepro.workflows.owners import by_own_words, owner_of, owner_of_gap
@@ -84,6 +84,13 @@ def test_an_operator_that_onnx_runtime_lacks_elsewhere_says_nothing_about_the_fa
 )
 def test_the_compilers_own_words(stage, status, signature, expected):
     assert by_own_words(Observation(stage=stage, status=status, signature=signature), Soundness()).owner == expected
+
+
+@pytest.mark.parametrize(("overflows", "expected"), [([True], "model"), ([True, False], "compiler")])
+def test_a_wrong_result_that_the_models_own_overflow_explains_is_not_the_compilers(overflows, expected):
+    deviations = tuple(Deviation(output="y", wrong=1, total=2, overflow=each) for each in overflows)
+    seen = Observation(stage="compare", status="mismatch", signature="output values differ", deviations=deviations)
+    assert by_own_words(seen, Soundness()).owner == expected
 
 
 def test_a_job_that_showed_nothing_is_the_machines_or_the_flags():

@@ -99,6 +99,8 @@ def owner_of_nodes(parts: Parts, job: Job, seen: Observation, nodes: Collection[
 
 
 def by_own_words(seen: Observation, sound: Soundness) -> Ownership:
+    if seen.deviations and all(each.overflow for each in seen.deviations):
+        return Ownership("model", "its own values overflow float16 on these inputs", "compute that part in float32")
     if seen.status == "fallback":
         return Ownership("limit", "the provider left nodes to another", "replace those nodes")
     if seen.status != "error":
