@@ -152,7 +152,7 @@ def test_a_fault_at_one_end_of_the_profile_is_found_and_placed(tmp_path):
         observe(cpu_job(tmp_path, model, flags=flags, run=run))
 
 
-def test_a_run_that_overflows_does_not_tighten_the_limit():
+def test_a_run_that_gives_nan_does_not_tighten_the_limit():
     expected, runs = np.ones(64), [np.full(64, 0.01 * gain) for gain in GAINS]
     overflowed = Noise([np.full(64, np.nan), *runs[1:]], 11)
     assert bounds_of(expected, overflowed) == pytest.approx(bounds_of(expected, Noise(runs, 11)))

@@ -86,12 +86,12 @@ def test_a_tie_that_rounding_tips_is_not_taken_for_noise(tmp_path):
 
 
 def best_of_many(folder, spoil=None):
-    """Of 405 sorted rows, all but the first five tie in pairs. The engine swaps every pair."""
-    graph = "(float[405] x, float[405,4] table) => (float[405,4] y) <int64[1] k = {405}> "
+    """Of 805 sorted rows, all but the first five tie in pairs. The engine swaps every pair."""
+    graph = "(float[805] x, float[805,4] table) => (float[805,4] y) <int64[1] k = {805}> "
     model = onnx_model(folder, graph + "{ s = Exp(x)\n v, i = TopK(s, k)\n y = Gather(table, i) }")
-    x = np.float32([3.1, 2.9, 2.7, 2.5, 2.3, *np.repeat(np.linspace(2.01, 0.01, 200), 2)])
-    table = np.random.default_rng(0).normal(size=(405, 4)).astype(np.float32)
-    y = table[[*range(5), *(5 + (np.arange(400) ^ 1))]]
+    x = np.float32([3.1, 2.9, 2.7, 2.5, 2.3, *np.repeat(np.linspace(2.01, 0.01, 400), 2)])
+    table = np.random.default_rng(0).normal(size=(805, 4)).astype(np.float32)
+    y = table[[*range(5), *(5 + (np.arange(800) ^ 1))]]
     if spoil is not None:
         y[spoil] += 1
     return judged(folder, model, {"x": x, "table": table}, y)
@@ -128,3 +128,28 @@ def test_an_overflow_that_ends_as_zero_is_not_taken_for_noise(tmp_path, lost):
     trace = judged(tmp_path, model, {"x": x}, np.float16((x < 256) | (not lost)))
     assert (trace.status, trace.caveats) == ("mismatch" if lost else "ok", ())
     assert [each.overflow for each in trace.deviations] == [True] * lost
+
+
+def test_a_fault_where_the_model_might_overflow_is_not_called_that_overflow(tmp_path):
+    model = onnx_model(tmp_path, "(float16[64] x) => (float16[64] y) { s = Mul(x, x)\n r = Sqrt(s)\n y = Div(x, r) }")
+    x = np.linspace(100.25, 400.25, 64, dtype=np.float16)
+    trace = judged(tmp_path, model, {"x": x}, np.float16(np.where(x < 256, 1, -1)))
+    assert [each.overflow for each in trace.deviations] == [False]
+
+
+@pytest.mark.parametrize("last", ["y = Identity(i)", "y = Gather(table, i)"])
+def test_the_noise_of_a_mask_makes_no_tie_of_the_other_scores(tmp_path, last):
+    head = "(float16[16,4] x, float16[4] mask, int64[4] table) => (int64[16,1] y) "
+    model = onnx_model(tmp_path, head + f"{{ e = Tanh(x)\n s = Add(e, mask)\n i = ArgMax<axis=1>(s)\n {last} }}")
+    feed = {"x": np.float16([[0.9, 0.3, 0.7, 0.6]] * 16), "mask": np.float16([0, 0, -1e4, -1e4]), "table": np.arange(4)}
+    assert [judged(tmp_path, model, feed, np.full((16, 1), pick)).status for pick in (0, 1)] == ["ok", "mismatch"]
+
+
+def test_an_output_whose_length_a_tie_decides_is_not_compared(tmp_path):
+    nodes = "s = Exp(x)\n i = ArgMax<axis=1, keepdims=0>(s)\n first = Equal(i, zero)\n y = Compress<axis=0>(x, first)"
+    model = onnx_model(tmp_path, f"(float16[4,2] x) => (float16[N,2] y) <int64 zero = {{0}}> {{ {nodes} }}")
+    x = np.float16([[1.3, 0.7]] * 4)
+    assert judged(tmp_path, model, {"x": x}, x[1:]).status == "mismatch"
+    x[0, 1] = np.nextafter(x[0, 0], np.float16(0))
+    trace = judged(tmp_path, model, {"x": x}, x[1:])
+    assert (trace.status, all_compared(trace.caveats)) == ("ok", False)

@@ -92,7 +92,8 @@ def test_noise_can_be_measured_where_float16_would_overflow(tmp_path):
     job, feed = cpu_job(tmp_path, model_from_file(write(tmp_path, graph))), {"x": np.float32([0.3, 0.7, 1.1, 1.9])}
     for overflow in (True, False):
         ((found,), _) = measured(job, [feed], "float16", tf32=False, overflow=overflow)
-        assert np.isfinite(found.noise["y"].runs[0]).all() != overflow
+        assert np.isfinite(found.noise["y"].runs).all()
+        assert (found.noise["y"].overflowed is not None) == overflow
 
 
 def test_a_large_model_that_is_wrong_at_one_shape_is_not_passed_on_the_noise_of_another(tmp_path):

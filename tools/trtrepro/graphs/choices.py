@@ -29,9 +29,9 @@ def unsteered(choices: Iterable[Choice]) -> dict[str, Array]:
     return nudges and nudges | {_FREE: np.array(True)}
 
 
-def as_in(run: Mapping[str, Array], choices: Iterable[Choice]) -> dict[str, Array]:
-    """The extra inputs with which another run makes the same choices."""
-    nudges = {choice.nudge: run[choice.scores] for choice in choices}
+def as_in(run: Mapping[str, Array], feed: Mapping[str, Array], choices: Iterable[Choice]) -> dict[str, Array]:
+    """The extra inputs with which another run makes the same choices as this one, which was given `feed`."""
+    nudges = {choice.nudge: run[choice.scores] + feed.get(choice.nudge, np.float32(0)) for choice in choices}
     return nudges and nudges | {_FREE: np.array(False)}
 
 

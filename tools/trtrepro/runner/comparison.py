@@ -11,7 +11,7 @@ from trtrepro.core.manifest import Output, Run
 from trtrepro.core.observation import Deviation
 from trtrepro.runner.drivers import driver_named
 from trtrepro.runner.inputs import Array, is_float
-from trtrepro.runner.noise import LIMIT, Noise, bounds_of, excess, outranked, tipped, unsettled
+from trtrepro.runner.noise import LIMIT, Noise, bounds_of, excess, is_overflow, outranked, tipped, unsettled
 
 # Relative error allowed where no noise can be measured. TF32 is TensorRT's default for float32.
 TOLERANCES = {"float32": 1e-4, "tf32": 5e-3, "float16": 3e-2, "bfloat16": 1e-1, "quantized": 2.5e-1}
@@ -90,8 +90,7 @@ def _not_finite(got: Array, wanted: Array, noise: Noise | None) -> _Wrong | None
     nans, infs = np.isnan(got) != np.isnan(wanted), (np.isinf(got) | np.isinf(wanted)) & (got != wanted)
     for kind, wrong in ((NAN, nans), (INF, infs & ~nans)):
         if (wrong := wrong & ~unsettled(noise) if noise else wrong).any():
-            overflows = noise is not None and not np.isfinite(noise.runs[0][wrong]).any()
-            return _Wrong(kind, wrong, OVERFLOW * overflows)
+            return _Wrong(kind, wrong)
     return None
 
 
@@ -99,8 +98,6 @@ def _by_noise(actual: Array, expected: Array, errors: Array, noise: Noise) -> _W
     if is_float(expected.dtype):
         wanted = expected.astype(np.float64)
         wrong, ratio = excess(errors, wanted, bounds_of(wanted, noise))
-        if wrong.any() and not np.isfinite(noise.runs[0][wrong]).any():
-            return _Wrong(VALUES, wrong, OVERFLOW, ratio)
         measure = f"{ratio:,.0f} times the model's own rounding noise, where {LIMIT} is allowed"
         return _Wrong(VALUES, wrong, measure if ratio < _BEYOND_NOISE else "rounding changes nothing here", ratio)
     if noise.ranked:
@@ -134,6 +131,8 @@ def _compare(
         )
     if not found.where.any():
         return None
+    if noise and is_overflow(actual, expected, noise, found.where):
+        found = found._replace(measure=OVERFLOW)
     at, count = int(np.where(found.where, errors, -1).argmax()), int(found.where.sum())
     place = [int(index) for index in np.unravel_index(at, expected.shape)]
     example = f"{count} of {expected.size} elements; at {place}: {actual.flat[at]!s}, expected {expected.flat[at]!s}"

@@ -10,7 +10,7 @@ from trtrepro.core.caveats import Caveat, FixedTolerance, NotCompared
 from trtrepro.core.drivers import reference_driver
 from trtrepro.core.job import Job
 from trtrepro.graphs.operators import MAYBE_RANDOM, random_outputs
-from trtrepro.graphs.rounding import BITS, Ranking
+from trtrepro.graphs.rounding import BITS
 from trtrepro.graphs.validity import ONNX_ERRORS
 from trtrepro.graphs.weights import WeightStore
 from trtrepro.runner.comparison import is_stated
@@ -18,7 +18,7 @@ from trtrepro.runner.drivers import driver_named
 from trtrepro.runner.inputs import Array, can_hold, is_float
 from trtrepro.runner.noise import Noise, Ranked
 from trtrepro.runner.reference import Arrays, reference_runs
-from trtrepro.runner.rounded import RoundedCopy, flat_model
+from trtrepro.runner.rounded import RoundedCopy, Runs, flat_model
 from trtrepro.system.files import scratch_folder
 
 _LOWERED = {"bf16": "bfloat16", "fp16": "float16"}  # the coarser first
@@ -52,18 +52,19 @@ def noise_between(true: Array, runs: Sequence[Array], bits: int) -> Noise:
     return Noise([moved(run) if run.shape == true.shape else np.zeros(true.shape) for run in runs], bits)
 
 
-def _from_runs(job: Job, runs: Sequence[Arrays], rankings: Mapping[str, Ranking], least_bits: int) -> Expectation:
+def from_runs(job: Job, runs: Runs, copy: RoundedCopy) -> Expectation:
     def noise_of(name: str, bits: int) -> Noise:
-        return noise_between(runs[0][name], [run[name] for run in runs[1:]], min(bits, least_bits))
+        return noise_between(runs.true[name], [run[name] for run in runs.rounded], min(bits, copy.bits))
 
     values, noise = {}, {}
-    for tensor in (tensor for tensor in job.model.outputs if tensor.name in runs[0]):
-        name, true = tensor.name, runs[0][tensor.name]
+    for tensor in (tensor for tensor in job.model.outputs if tensor.name in runs.true):
+        name, true = tensor.name, runs.true[tensor.name]
         with np.errstate(over="ignore"):
             values[name] = true.astype(tensor.dtype) if can_hold(tensor.dtype) and is_float(true.dtype) else true
         noise[name] = noise_of(name, BITS.get(tensor.dtype, 4))  # a float8 has 3 or 4
-        if ranking := rankings.get(name):
-            scores = runs[0][ranking.scores].astype(np.float64)
+        noise[name] = noise[name]._replace(overflowed=runs.overflowed.get(name))
+        if ranking := copy.rankings.get(name):
+            scores = runs.true[ranking.scores].astype(np.float64)
             noise[name] = noise[name]._replace(ranked=Ranked(scores, noise_of(ranking.scores, 24), ranking.axis))
     return Expectation(values, noise)
 
@@ -81,7 +82,7 @@ def measured(
         except ONNX_ERRORS as error:
             return [], f"the model breaks ONNX's rules ({error})"
         groups, refusal = copy.with_noise(feeds, overflow=overflow)
-    return [_from_runs(job, group, copy.rankings, copy.bits) for group in groups], refusal
+    return [from_runs(job, group, copy) for group in groups], refusal
 
 
 def _lowered(job: Job) -> Sequence[str]:

@@ -11,15 +11,18 @@ from trtrepro.runner.inputs import Array
 LIMIT = 4  # times the noise; docs/accuracy.md has the measurements behind it
 GAINS = (1, 2, 8)  # of the rounded runs. The coarser ones show what is about to tip: a near tie, a branch, a NaN
 _MASKED = 1e4  # a mask fills in such values, which say nothing of the others' size
+_TIE_LIMIT = 6  # times a score's own noise, of which a few runs tell less than of a row's
+_NEAR = 0.1  # of the way back from an overflowed value to the true one
 _PEAK_ROOM = 2  # one value varies more than a row does
 
 
 class Noise(NamedTuple):
-    """Of one output. Only the first run overflows float16 where an engine might."""
+    """Of one output."""
 
     runs: Sequence[Array]  # one for each of GAINS, less the true values
     bits: int
     ranked: "Ranked | None" = None
+    overflowed: Array | None = None  # its values if the model's own overflow float16, which an engine may avoid
 
 
 class Ranked(NamedTuple):
@@ -51,7 +54,7 @@ def bounds_of(expected: Array, noise: Noise) -> Bounds:
     usual = finite[finite < _MASKED] if (finite < _MASKED).any() else finite
     floor = step / 4 * float(np.median(usual)) if usual.size else 0
     runs = [np.nan_to_num(run, nan=0, posinf=0, neginf=0) / gain for run, gain in zip(noise.runs, GAINS, strict=True)]
-    runs = runs if np.isfinite(noise.runs[0]).all() else runs[1:]  # a run that overflowed measures no rounding
+    runs = runs if np.isfinite(noise.runs[0]).all() else runs[1:]  # a run that gave NaN measures no rounding
     sizes = np.maximum(np.sqrt(np.mean(np.square([_sizes(run) for run in runs]), axis=0)), floor)
     value, row, whole = map(float, sizes * LIMIT * (1 + 2 / math.sqrt(expected.size)))
     return Bounds(2 * step, value * _PEAK_ROOM, row, whole)
@@ -83,9 +86,27 @@ def tipped(actual: Array, expected: Array, noise: Noise) -> bool:
     return bool(np.count_nonzero(errors) <= moved.any(axis=0).sum() and errors.max() <= LIMIT * moved.max())
 
 
-def tie_room(scores: Array, noise: Noise) -> float:
-    """Scores that no run moves are exact in the engine too. Otherwise each of two may be off by its row's noise."""
-    return 2 * bounds_of(scores, noise).row if any(run.any() for run in noise.runs) else 0
+def is_overflow(actual: Array, expected: Array, noise: Noise, wrong: Array) -> bool:
+    """Whether the wrong values are those that the model's own overflow gives."""
+    if noise.overflowed is None or noise.overflowed.shape != expected.shape:
+        return False
+    got, true, lost = (each[wrong].astype(np.float64) for each in (actual, expected, noise.overflowed))
+    with np.errstate(invalid="ignore"):
+        is_near = np.abs(got - lost) <= _NEAR * np.abs(true - lost)
+    return bool(np.where(np.isfinite(lost), is_near, ~np.isfinite(got)).all())
+
+
+def tie_room(scores: Array, noise: Noise) -> Array:
+    """How far each score may be off: by its own noise, or that of all scores of about its size.
+
+    So a mask's large values give no room to the others, and scores that no run moves are exact in the engine too.
+    """
+    moved = [np.nan_to_num(run, nan=0, posinf=0, neginf=0) / gain for run, gain in zip(noise.runs, GAINS, strict=True)]
+    squares = np.mean(np.square(moved), axis=0).ravel()
+    sizes = np.frexp(np.nan_to_num(scores, posinf=0, neginf=0).ravel())[1]
+    sizes -= sizes.min(initial=0)
+    usual = np.bincount(sizes, squares)[sizes] / np.bincount(sizes)[sizes]
+    return np.asarray(_TIE_LIMIT * np.sqrt(np.maximum(squares, usual))).reshape(scores.shape)
 
 
 def outranked(actual: Array, expected: Array, ranked: Ranked) -> Array:
@@ -94,9 +115,10 @@ def outranked(actual: Array, expected: Array, ranked: Ranked) -> Array:
     shape = (*scores.shape[:axis], -1, *scores.shape[axis + 1 :])
     chosen, right = (indices.reshape(shape).astype(np.int64) for indices in (actual, expected))
     wrong = (chosen < 0) | (chosen >= scores.shape[axis])
-    got, wanted = (np.take_along_axis(scores, np.where(wrong, 0, each), axis) for each in (chosen, right))
+    places, room = [np.where(wrong, 0, each) for each in (chosen, right)], tie_room(scores, ranked.noise)
+    got, wanted = (np.take_along_axis(scores, each, axis) for each in places)
     with np.errstate(invalid="ignore"):
-        wrong |= np.abs(got - wanted) > tie_room(scores, ranked.noise)
+        wrong |= np.abs(got - wanted) > sum(np.take_along_axis(room, each, axis) for each in places)
     order = np.argsort(chosen, axis)
     repeated = np.diff(np.take_along_axis(chosen, order, axis), axis=axis, prepend=-1) == 0
     return np.asarray(wrong | np.take_along_axis(repeated, np.argsort(order, axis), axis)).reshape(actual.shape)

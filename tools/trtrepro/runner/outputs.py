@@ -17,6 +17,8 @@ from trtrepro.runner.reference import Arrays, reference_outputs
 from trtrepro.runner.ties import with_ties
 from trtrepro.runner.trace import Trace
 
+_FEW = 8  # fewer values may all be near zero by chance, in one inference
+
 
 def _gaps(job: Job, found: Expectation) -> Iterator[Caveat]:
     yield from found.caveats
@@ -35,7 +37,8 @@ def _drowned(job: Job, expected: Sequence[Expectation]) -> Iterator[Caveat]:
         return is_drowned(found.values[name].astype(np.float64), found.noise[name])
 
     for name in expected[0].values:
-        if not is_stated(name, job.run) and all(is_lost(name, each) for each in expected):
+        lost = [each.values[name].size for each in expected if is_lost(name, each)]
+        if not is_stated(name, job.run) and (len(lost) == len(expected) or max(lost, default=0) >= _FEW):
             yield NotCompared("rounding alone moves its values so far that zeros would pass; give --atol", (name,))
 
 

@@ -14,10 +14,11 @@ _PAST = 1e-3  # of the room, so that equal scores swap too
 
 
 class Swap(NamedTuple):
-    gap: float  # as a share of the room
+    gap: float  # as a share of the two scores' room
     choice: Choice
     ahead: int  # places in the flattened scores
     behind: int
+    step: float
 
     @property
     def places(self) -> frozenset[tuple[str, int]]:
@@ -25,42 +26,41 @@ class Swap(NamedTuple):
 
 
 class Steering(NamedTuple):
-    """How ties are made to fall. No score is nudged by more than its room, so a healthy engine might choose so too."""
+    """How ties are made to fall. A score is nudged no further than it and its rival may be off in a healthy engine."""
 
-    rooms: dict[Choice, float]
+    rooms: dict[Choice, Array]  # of each score
     nudges: Arrays
 
-    def _nudge(self, choice: Choice, run: Arrays) -> Array:
-        nudge = self.nudges.get(choice.nudge)
-        return np.zeros(run[choice.scores].shape, np.float32) if nudge is None else nudge
-
     def _near(self, choice: Choice, run: Arrays, most: int) -> Iterator[Swap]:
-        room, nudge = self.rooms[choice], self._nudge(choice, run)
-        scores = ((run[choice.scores].astype(np.float64) + nudge) * choice.sign).ravel()
-        places = np.moveaxis(np.arange(scores.size).reshape(nudge.shape), choice.axis, -1)
+        room, shape = self.rooms[choice].ravel(), self.rooms[choice].shape
+        moved = self.nudges.get(choice.nudge, np.zeros(shape)).ravel() * choice.sign
+        scores = run[choice.scores].astype(np.float64).ravel() * choice.sign + moved
+        places = np.moveaxis(np.arange(scores.size).reshape(shape), choice.axis, -1)
         places = np.take_along_axis(places, np.argsort(-scores[places], kind="stable"), -1)
-        count, moved = run[choice.chosen].shape[choice.axis] if choice.several else 1, nudge.ravel() * choice.sign
+        count = run[choice.chosen].shape[choice.axis] if choice.several else 1
         for distance in range(1, most + 1):
             behind = places[..., distance : count + distance]
             ahead, behind = places[..., : behind.shape[-1]].ravel(), behind.ravel()
             with np.errstate(invalid="ignore"):
-                gaps = scores[ahead] - scores[behind]
-            (near,) = np.nonzero(gaps + np.maximum(np.maximum(-moved[ahead], moved[behind]), 0) < room)
+                gaps, both = scores[ahead] - scores[behind], room[ahead] + room[behind]
+            (near,) = np.nonzero(gaps + np.maximum(np.maximum(-moved[ahead], moved[behind]), 0) < both)
             if not near.size:
                 return
-            for at in near[np.argsort(gaps[near], kind="stable")[:most]]:
-                yield Swap(float(gaps[at] / room), choice, int(ahead[at]), int(behind[at]))
+            for at in near[np.argsort(gaps[near] / both[near], kind="stable")[:most]]:
+                step = float(gaps[at] + _PAST * both[at]) * choice.sign
+                yield Swap(float(gaps[at] / both[at]), choice, int(ahead[at]), int(behind[at]), step)
 
     def swaps(self, run: Arrays, most: int) -> list[Swap]:
         """Up to `most` of those that are open after `run`, the closest first."""
-        return sorted(swap for choice in self.rooms for swap in self._near(choice, run, most))[:most]
+        fitting = (choice for choice, room in self.rooms.items() if room.shape == run[choice.scores].shape)
+        return sorted(swap for choice in fitting for swap in self._near(choice, run, most))[:most]
 
-    def after(self, swaps: Iterable[Swap], run: Arrays) -> "Steering":
+    def after(self, swaps: Iterable[Swap]) -> "Steering":
         nudges = dict(self.nudges)
         for swap in swaps:
-            nudge = nudges[swap.choice.nudge] = Steering(self.rooms, nudges)._nudge(swap.choice, run).copy()
-            step = (swap.gap + _PAST) * self.rooms[swap.choice] * swap.choice.sign
-            nudge.flat[[swap.ahead, swap.behind]] += (-step, step)
+            name, shape = swap.choice.nudge, self.rooms[swap.choice].shape
+            nudges[name] = nudges[name].copy() if name in nudges else np.zeros(shape, np.float32)
+            nudges[name].flat[[swap.ahead, swap.behind]] += (-swap.step, swap.step)
         return Steering(self.rooms, nudges)
 
     def all_at_once(self, run: Arrays) -> list[Arrays]:

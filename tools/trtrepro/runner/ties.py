@@ -11,19 +11,19 @@ from trtrepro.core.caveats import Caveat, NotCompared, Remark
 from trtrepro.core.job import Job
 from trtrepro.graphs.choices import CHOOSING
 from trtrepro.runner.comparison import Mismatch, is_stated
-from trtrepro.runner.expectation import Expectation, noise_between
+from trtrepro.runner.expectation import Expectation, from_runs, noise_between
 from trtrepro.runner.inputs import Array, is_float
 from trtrepro.runner.noise import bounds_of, tie_room
 from trtrepro.runner.reference import Arrays
-from trtrepro.runner.rounded import RoundedCopy
+from trtrepro.runner.rounded import RoundedCopy, Runs
 from trtrepro.runner.swaps import Steering, Swap
 from trtrepro.system.files import scratch_folder
 
 Compare = Callable[[Arrays, Expectation], Mismatch | None]
 
-_ROUNDS, _SWAPS, _HELD_VALUES = 4, 48, 2**26  # each swap is a run, and a round's runs are in memory together
+_ROUNDS, _SWAPS, _HELD_VALUES = 6, 48, 2**26  # each swap is a run, and a round's runs are in memory together
 _ROOM = 2  # of ties that are too many to follow, the engine may have tipped others, which moves a row about as far
-_WIDER = 1.5  # than for an output's own indices: the largest scores, among which it chooses, are rounded the most
+_REPLACED = 1 / 32  # a row that ties move this far, against the furthest, may hold any other row
 _FAR = 1e6  # times the noise, for a value that is not finite
 _CAUSE = "TopK, ArgMax or ArgMin"
 
@@ -39,34 +39,40 @@ def _explained(actual: Array, true: Array, tipped: Sequence[Array], noise: float
             return np.asarray(np.sqrt(np.square(errors).mean(-1 if true.ndim else None, keepdims=True)))
 
     moved = np.max([distance(each) for each in tipped], axis=0)
-    return np.broadcast_to((noise < moved * _ROOM) & (distance(actual) <= moved * _ROOM), true.shape)
+    reach = _ROOM * np.where(moved > _REPLACED * moved.max(), moved.max(), moved)
+    return np.broadcast_to((noise < reach) & (distance(actual) <= reach), true.shape)
 
 
 class _Search:
-    def __init__(
-        self, copy: RoundedCopy, feed: Arrays, group: Sequence[Arrays], actual: Arrays, units: Mapping[str, float]
-    ) -> None:
-        """`group` is the true run and the rounded ones. `units` has the noise of each output that is followed."""
+    def __init__(self, copy: RoundedCopy, feed: Arrays, runs: Runs, actual: Arrays, units: Mapping[str, float]) -> None:
+        """`units` has the noise of each output that is followed."""
         self._copy, self._feed, self._actual, self._units = copy, feed, actual, units
-        self._true = self._run = group[0]
+        self._true = self._run = runs.true
         rooms = {}
-        for choice in (choice for choice in copy.choices if self._true[choice.scores].size):
-            scores, *rounded = (run[choice.scores] for run in group)
+        for choice in copy.choices:
+            scores, rounded = runs.true[choice.scores], [run[choice.scores] for run in runs.rounded]
             rooms[choice] = tie_room(scores.astype(np.float64), noise_between(scores, rounded, copy.bits))
-        self._steering = Steering({choice: _WIDER * room for choice, room in rooms.items() if room}, {})
+        self._steering = Steering({choice: room for choice, room in rooms.items() if room.any()}, {})
         self._batch = min(max(_HELD_VALUES // max(sum(array.size for array in self._true.values()), 1), 2), _SWAPS)
+        self._fitting = [name for name in units if actual[name].shape == self._true[name].shape]
         self._tried: dict[frozenset[tuple[str, int]], int] = {}  # after how many moves
-        self._moves = 0
+        self.moves = 0
         self.is_complete = False  # every open tie was tried, and none helps
+        self.unfollowed: set[str] = set()  # outputs whose very shape a tie may decide
 
     def _point(self, outputs: Arrays) -> Array:
-        scaled = (outputs[name].astype(np.float64).ravel() / unit for name, unit in self._units.items())
-        return np.concatenate([np.nan_to_num(each, nan=_FAR, posinf=2 * _FAR, neginf=-2 * _FAR) for each in scaled])
+        scaled = (outputs[name].astype(np.float64).ravel() / self._units[name] for name in self._fitting)
+        return np.asarray(np.nan_to_num(np.concatenate([[], *scaled]), nan=_FAR, posinf=2 * _FAR, neginf=-2 * _FAR))
 
     def _runs(self, nudges: Sequence[Arrays]) -> list[Arrays]:
-        """A run in which a shape changes cannot be followed, and counts as changing nothing."""
-        runs = self._copy.runs([self._feed | each for each in nudges])[0] if nudges else []
-        return [run if all(run[n].shape == a.shape for n, a in self._true.items()) else self._run for run in runs]
+        """A run fails where a tie has changed the shape of later scores, which its nudges then do not fit."""
+        runs, refusal = self._copy.runs([self._feed | each for each in nudges])
+        self.unfollowed.update(self._units if refusal else ())
+        for run in runs:
+            for name in (name for name in self._units if run[name].shape != self._true[name].shape):
+                self.unfollowed.add(name)
+                run[name] = self._run[name]
+        return runs
 
     def _helpful(self, swaps: Sequence[Swap], runs: Sequence[Arrays]) -> list[Swap]:
         """Those whose effects, added up, bring the reference nearer to the actual outputs."""
@@ -83,73 +89,50 @@ class _Search:
         """Whether another step might help."""
         swaps = self._steering.swaps(self._run, _ROUNDS * _SWAPS)
         trying = sorted(swaps, key=lambda swap: self._tried.get(swap.places, -1))[: self._batch]
-        runs = self._runs([self._steering.after([swap], self._run).nudges for swap in trying])
-        self._tried |= {swap.places: self._moves for swap in trying[: len(runs)]}
+        runs = self._runs([self._steering.after([swap]).nudges for swap in trying])
+        self._tried |= {swap.places: self.moves for swap in trying[: len(runs)]}
         if helpful := self._helpful(trying, runs):
-            steering = self._steering.after(helpful, self._run)
+            steering = self._steering.after(helpful)
             if found := self._runs([steering.nudges]):
-                self._steering, self._run, self._moves = steering, found[0], self._moves + 1
+                self._steering, self._run, self.moves = steering, found[0], self.moves + 1
             return bool(found)
         is_all = len(swaps) < _ROUNDS * _SWAPS
-        self.is_complete = is_all and all(self._tried.get(swap.places) == self._moves for swap in swaps)
+        self.is_complete = is_all and all(self._tried.get(swap.places) == self.moves for swap in swaps)
         return not self.is_complete
 
-    @property
-    def has_moved(self) -> bool:
-        return self._moves > 0
-
-    def _moved(self, name: str, value: Array, run: Arrays) -> Array:
+    def _moved(self, name: str, value: Array) -> Array:
         """The user's stored outputs may stand in for the reference's, so a float takes only the change."""
+        now, true = self._run[name], self._true[name]
         with np.errstate(invalid="ignore", over="ignore"):
-            shifted = value.astype(np.float64) + run[name] - self._true[name]
-            new = np.where(np.isfinite(shifted), shifted, run[name]) if is_float(value.dtype) else run[name]
-            return np.where(run[name] == self._true[name], value, new.astype(value.dtype))
+            shifted = value.astype(np.float64) + now - true
+            new = np.where(np.isfinite(shifted), shifted, now) if is_float(value.dtype) else now
+            return np.where(now == true, value, new.astype(value.dtype))
 
-    def expectation(self, wanted: Expectation) -> Expectation:
-        values, noise = dict(wanted.values), dict(wanted.noise)
-        for name in self._units:
-            values[name] = self._moved(name, values[name], self._run)
-            if ranked := noise[name].ranked:
-                scores = self._run[self._copy.rankings[name].scores].astype(np.float64)
-                noise[name] = noise[name]._replace(ranked=ranked._replace(scores=scores))
-        return wanted._replace(values=values, noise=noise)
+    def expectation(self, job: Job, wanted: Expectation) -> Expectation:
+        """With the noise of the path that is now taken."""
+        found = self._copy.with_noise([self._feed | self._steering.nudges], overflow=True)[0]
+        anew = from_runs(job, found[0], self._copy).noise if found else {}
+        values = {name: self._moved(name, wanted.values[name]) for name in self._units}
+        noise = {name: anew[name] for name in values if name in anew and anew[name].runs[0].shape == values[name].shape}
+        return wanted._replace(values=wanted.values | values, noise={**wanted.noise, **noise})
 
-    def unjudged(self) -> dict[str, Array]:
-        """For each output, where ties that were not followed might explain it."""
-        tipped = self._runs(self._steering.all_at_once(self._true))
-        return {
-            name: _explained(self._actual[name], self._run[name], [run[name] for run in (self._true, *tipped)], unit)
-            for name, unit in self._units.items()
-        }
+    def excused(self, expected: Arrays) -> Arrays:
+        """The actual outputs, with the expected values wherever ties that were not followed might explain them."""
+        found = dict(self._actual)
+        tipped = [] if self.is_complete else [self._true, *self._runs(self._steering.all_at_once(self._true))]
+        for name in self._fitting if tipped else ():
+            where = _explained(found[name], self._run[name], [run[name] for run in tipped], self._units[name])
+            found[name] = np.where(where, expected[name], found[name])
+        return found | {name: expected[name] for name in self.unfollowed}
 
 
 def _units(job: Job, actual: Arrays, wanted: Expectation) -> dict[str, float]:
     def unit(true: Array, name: str) -> float:
-        whole = bounds_of(true.astype(np.float64), wanted.noise[name]).whole if is_float(true.dtype) else 0
-        return whole or 1 / _FAR
+        is_measured = is_float(true.dtype) and true.size
+        return (bounds_of(true.astype(np.float64), wanted.noise[name]).whole if is_measured else 0) or 1 / _FAR
 
     judged = {name: true for name, true in wanted.values.items() if name in wanted.noise and name in actual}
-    fitting = (name for name, true in judged.items() if true.size and true.shape == actual[name].shape)
-    return {name: unit(judged[name], name) for name in fitting if not is_stated(name, job.run)}
-
-
-def _settled(
-    search: _Search, actual: Arrays, wanted: Expectation, compare: Compare
-) -> tuple[Mismatch | None, list[Caveat]]:
-    for _ in range(_ROUNDS):
-        goes_on = search.step()
-        if not (mismatch := compare(actual, expected := search.expectation(wanted))) or not goes_on:
-            break
-    said: list[Caveat] = [Remark(f"the reference was made to follow the engine in a near tie of {_CAUSE}")]
-    said *= search.has_moved
-    if not mismatch or search.is_complete:
-        return mismatch, said
-    unjudged = {name: where for name, where in search.unjudged().items() if where.any()}
-    rest = actual | {name: np.where(where, expected.values[name], actual[name]) for name, where in unjudged.items()}
-    if left := compare(rest, expected):
-        return left, said
-    names = tuple(each.output for each in mismatch.deviations)
-    return None, [NotCompared(f"what differs may follow from near ties of {_CAUSE}, too many to follow", names)]
+    return {name: unit(true, name) for name, true in judged.items() if not is_stated(name, job.run)}
 
 
 def with_ties(
@@ -159,10 +142,21 @@ def with_ties(
     if not (mismatch := compare(actual, wanted)) or set(CHOOSING).isdisjoint(job.model.operators):
         return mismatch, []
     units = _units(job, actual, wanted)
-    if not any(each.output in units for each in mismatch.deviations):
+    if not any(each.output in units and not each.overflow for each in mismatch.deviations):
         return mismatch, []
     with scratch_folder() as folder:
         copy = RoundedCopy(job, folder, *arithmetic)
-        if not (groups := copy.with_noise([feed], overflow=False)[0] if copy.choices else []):
+        if not (found := copy.with_noise([feed])[0] if copy.choices else []):
             return mismatch, []
-        return _settled(_Search(copy, feed, groups[0], actual, units), actual, wanted, compare)
+        search, expected = _Search(copy, feed, found[0], actual, units), wanted
+        for _ in range(_ROUNDS):
+            moves, goes_on = search.moves, search.step()
+            if search.moves > moves:
+                mismatch = compare(actual, expected := search.expectation(job, wanted))
+            if not (mismatch and goes_on):
+                break
+        said: list[Caveat] = [Remark(f"the reference was made to follow the engine in a near tie of {_CAUSE}")]
+        if not mismatch or (left := compare(search.excused(expected.values), expected)):
+            return mismatch and left, said * bool(search.moves)
+    names = tuple(each.output for each in mismatch.deviations)
+    return None, [NotCompared(f"what differs may come from near ties of {_CAUSE} that could not be followed", names)]
