@@ -153,3 +153,12 @@ def test_an_output_whose_length_a_tie_decides_is_not_compared(tmp_path):
     x[0, 1] = np.nextafter(x[0, 0], np.float16(0))
     trace = judged(tmp_path, model, {"x": x}, x[1:])
     assert (trace.status, all_compared(trace.caveats)) == ("ok", False)
+
+
+def test_a_tie_that_only_the_finest_rounding_tips_is_no_overflow(tmp_path):
+    """The two scores round to one value in TF32, and to either side of a step when rounded 8 times coarser."""
+    graph = "(float[1,2] x, float[2,2] w, float[2,16] table) => (float[1,1,16] y) "
+    model = onnx_model(tmp_path, graph + "{ s = MatMul(x, w)\n i = ArgMax<axis=1>(s)\n y = Gather(table, i) }")
+    x, table = np.float32([[1.2538, 1.2540]]), np.float32([[-50] * 16, [50] * 16])
+    trace = judged(tmp_path, model, {"x": x, "w": np.eye(2, dtype=np.float32), "table": table}, table[[[0]]])
+    assert (trace.status, all_compared(trace.caveats)) == ("ok", True)

@@ -31,7 +31,7 @@ def flat_model(store: WeightStore, job: Job) -> ModelProto:
 class Runs(NamedTuple):
     true: Arrays
     rounded: list[Arrays]  # one for each of GAINS
-    overflowed: Arrays  # the first of those with float16's range, if that may matter
+    overflowed: Arrays  # the first of those with float16's range, if that matters
 
 
 def _stands_out(true: Arrays, finest: Arrays, coarsest: Arrays) -> bool:
@@ -65,12 +65,14 @@ class RoundedCopy:
 
     def _steadied(self, feed: Arrays, true: Arrays, rounded: list[Arrays], *, overflow: bool) -> Runs:
         """A tie that tips, or an overflow, would pass for noise and hide faults in the whole output."""
-        overflowed = rounded[0] if overflow and _stands_out(true, rounded[0], rounded[-1]) else {}
+        overflowed: Arrays = {}
+        if overflow and _stands_out(true, rounded[0], rounded[-1]):
+            for plain in self.runs([feed | settings(GAINS[0])])[0]:
+                if not all(np.array_equal(each, plain[name], equal_nan=True) for name, each in rounded[0].items()):
+                    overflowed, rounded = rounded[0], [plain, *rounded[1:]]
         has_tipped = not all(np.array_equal(run[c.chosen], true[c.chosen]) for run in rounded for c in self.choices)
-        gains = GAINS if has_tipped else GAINS[:1] if overflowed else ()
-        held = self.runs([feed | as_in(true, feed, self._steered) | settings(gain) for gain in gains])[0]
-        is_other = held and any(not np.array_equal(each, held[0][n], equal_nan=True) for n, each in overflowed.items())
-        return Runs(true, [*held, *rounded[len(held) :]], overflowed if is_other else {})
+        held = self.runs([feed | as_in(true, feed, self._steered) | settings(gain) for gain in GAINS * has_tipped])[0]
+        return Runs(true, [*held, *rounded[len(held) :]], overflowed)
 
     def with_noise(self, feeds: Sequence[Arrays], *, overflow: bool = False) -> tuple[list[Runs], str]:
         """For each feed up to one that is refused, and the refusal."""
