@@ -15,11 +15,15 @@ from trtrepro.workflows.workaround.goal import Goal
 PROFILE = ("--minShapes=x:1", "--optShapes=x:4", "--maxShapes=x:9")
 
 
+def equivalence_of(job, thorough):
+    goal = Goal(job, None, job.folder, lambda *_: [])
+    return goal, Equivalence(goal.original, partial(goal.job_for, job=goal.job), thorough=thorough)
+
+
 def check(folder, original, rewritten, flags=PROFILE, lowers=False, thorough=True, **run):
     head = "(float[N] x) => (float[?] y)"
     job = cpu_job(folder, model_from_file(write(folder, f"{head} {original}")), flags=flags, run=Run(**run))
-    goal = Goal(job, None, folder, lambda *_: [])
-    equivalence = Equivalence(goal.original, partial(goal.job_for, job=goal.job), thorough=thorough)
+    goal, equivalence = equivalence_of(job, thorough)
     return equivalence.check(draft_of(f"{head} {rewritten}", flags=goal.job.flags), lowers=lowers)
 
 
@@ -112,8 +116,7 @@ def without_padding(outputs, use):
 
 def check_rule(folder, graph, name, flags=()):
     job = cpu_job(folder, model_from_file(write(folder, graph, 18)), flags=flags)
-    goal = Goal(job, None, folder, lambda *_: [])
-    equivalence = Equivalence(goal.original, partial(goal.job_for, job=goal.job), thorough=False)
+    goal, equivalence = equivalence_of(job, thorough=False)
     return equivalence.check(by_rule(goal.original, name))
 
 

@@ -1,13 +1,12 @@
 """Makes each TopK, ArgMax and ArgMin of a rounded copy show its scores, and choose as its extra inputs say."""
 
-from collections.abc import Iterable, Mapping
+from collections.abc import Collection, Iterable, Mapping
 from typing import NamedTuple
 
 import numpy as np
 from onnx import ModelProto, NodeProto, TensorProto, helper
 
-from trtrepro.graphs.rounding import float_types
-from trtrepro.graphs.walk import STANDARD_DOMAINS, copy_of
+from trtrepro.graphs.walk import STANDARD_DOMAINS, copy_of, opset_of
 from trtrepro.graphs.weights import Array
 
 CHOOSING = ("TopK", "ArgMax", "ArgMin")
@@ -54,12 +53,11 @@ def _steered(node: NodeProto, number: int) -> tuple[Choice, list[NodeProto]]:
     return choice, nodes
 
 
-def make_steerable(rounded: ModelProto, original: ModelProto) -> list[Choice]:
+def make_steerable(rounded: ModelProto, original: ModelProto, floats: Collection[str]) -> list[Choice]:
     """Only the main graph's choices among floats, from opset 11 on."""
-    opset = next((each.version for each in original.opset_import if each.domain in STANDARD_DOMAINS), 0)
     choosers = [n for n in original.graph.node if n.op_type in CHOOSING and n.domain in STANDARD_DOMAINS]
-    floats = float_types(original) if choosers and opset >= _FIRST_OPSET_WITH_GATHER_ELEMENTS else {}
-    if not (indices := {node.output[-1] for node in choosers if node.input[0] in floats and all(node.output)}):
+    indices = {node.output[-1] for node in choosers if node.input[0] in floats and all(node.output)}
+    if not indices or opset_of(original) < _FIRST_OPSET_WITH_GATHER_ELEMENTS:
         return []
     graph, nodes, choices = rounded.graph, [copy_of(node) for node in rounded.graph.node], list[Choice]()
     del graph.node[:]

@@ -3,7 +3,7 @@
 With neutral settings the copy gives the model's true outputs. How far they move under rounding is its noise.
 """
 
-from collections.abc import Mapping
+from collections.abc import Collection, Mapping
 from contextlib import suppress
 from typing import NamedTuple
 
@@ -19,6 +19,7 @@ from trtrepro.graphs.walk import (
     declared_values,
     fresh_name,
     keep_only,
+    opset_of,
     reads,
     scopes,
     subgraphs,
@@ -45,6 +46,7 @@ class Ranking(NamedTuple):
 class Rounded(NamedTuple):
     model: ModelProto
     rankings: dict[str, Ranking]
+    floats: Collection[str]  # the original's tensors of floats
 
 
 def settings(gain: int, *, overflow: bool = False) -> dict[str, Array]:
@@ -54,21 +56,19 @@ def settings(gain: int, *, overflow: bool = False) -> dict[str, Array]:
     return {_PREFIX + name: np.array(value, np.float32) for name, value in values.items()}
 
 
-def float_types(model: ModelProto) -> dict[str, int]:
+def _float_types(model: ModelProto) -> dict[str, str]:
     with suppress(*ONNX_ERRORS):  # what is declared is then all that is known
         model = onnx.shape_inference.infer_shapes(model)
     codes = {v.name: v.type.tensor_type.elem_type for graph in scopes(model) for v in declared_values(graph)}
     codes |= {tensor.name: tensor.data_type for graph in scopes(model) for tensor in graph.initializer}
-    return {name: code for name, code in codes.items() if code in _NAMES}
+    return {name: _NAMES[code] for name, code in codes.items() if code in _NAMES}
 
 
 class _Writer:
-    def __init__(self, model: ModelProto, float32_as: str, tf32: bool) -> None:
-        self._types = {name: _NAMES[code] for name, code in float_types(model).items()}
-        self._taken = tensor_names(model)
+    def __init__(self, model: ModelProto, types: Mapping[str, str], float32_as: str, tf32: bool) -> None:
+        self._types, self._taken = types, tensor_names(model)
         self._float32_as, self._tf32 = float32_as, tf32
-        opset = next((each.version for each in model.opset_import if each.domain in STANDARD_DOMAINS), 0)
-        self._has_where = opset >= _FIRST_OPSET_WITH_WHERE
+        self._has_where = opset_of(model) >= _FIRST_OPSET_WITH_WHERE
         constants = {tensor.name for tensor in model.graph.initializer}
         # Arithmetic on shapes and constants alone is done before the engine runs, and is left exact.
         self._varying = {value.name for value in model.graph.input} - constants
@@ -171,6 +171,7 @@ def with_rounding(model: ModelProto, *, float32_as: str, tf32: bool) -> Rounded:
     constants = {tensor.name for tensor in model.graph.initializer}
     keep_only(model.graph.input, lambda value: value.name not in constants)
     model.ir_version = max(model.ir_version, _FIRST_IR_WITH_PLAIN_CONSTANTS)
-    _Writer(model, float32_as, tf32).rewrite(model.graph, None)
+    types = _float_types(model)
+    _Writer(model, types, float32_as, tf32).rewrite(model.graph, None)
     model.graph.input.extend(helper.make_tensor_value_info(name, TensorProto.FLOAT, ()) for name in settings(0))
-    return Rounded(model, _expose_rankings(model.graph))
+    return Rounded(model, _expose_rankings(model.graph), types)

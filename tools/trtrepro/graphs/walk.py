@@ -12,6 +12,10 @@ Body = GraphProto | FunctionProto
 Item = TypeVar("Item", bound=Message)
 
 
+def opset_of(model: ModelProto) -> int:
+    return next((each.version for each in model.opset_import if each.domain in STANDARD_DOMAINS), 1)
+
+
 def copy_of(message: Item) -> Item:
     copy = type(message)()
     copy.CopyFrom(message)

@@ -144,6 +144,13 @@ def write_buffers(arrays: Mapping[str, Array], folder: Path, stem: str, inferenc
     return tuple(buffers)
 
 
+def same_arrays(first: Mapping[str, Array], second: Mapping[str, Array]) -> bool:
+    def bits(arrays: Mapping[str, Array]) -> dict[str, object]:
+        return {name: (array.shape, array.dtype, array.tobytes()) for name, array in arrays.items()}
+
+    return bits(first) == bits(second)
+
+
 def read_buffers(buffers: Iterable[Buffer], inference: int = 0) -> dict[str, Array]:
     own = (buffer for buffer in buffers if buffer.inference == inference)
     return {buffer.name: np.fromfile(buffer.path, buffer.dtype).reshape(buffer.shape) for buffer in own}

@@ -48,12 +48,17 @@ def _sizes(errors: Array) -> Array:
     return np.sqrt([squares.max(), squares.mean(1).max(), squares.mean()])
 
 
+def _per_gain(noise: Noise) -> list[Array]:
+    """Each run's finite errors, scaled to a gain of 1."""
+    return [np.nan_to_num(run, nan=0, posinf=0, neginf=0) / gain for run, gain in zip(noise.runs, GAINS, strict=True)]
+
+
 def bounds_of(expected: Array, noise: Noise) -> Bounds:
     """A few values say little about their own noise, so they get more room."""
     step, finite = 2.0**-noise.bits, np.abs(expected[np.isfinite(expected) & (expected != 0)])
     usual = finite[finite < _MASKED] if (finite < _MASKED).any() else finite
     floor = step / 4 * float(np.median(usual)) if usual.size else 0
-    runs = [np.nan_to_num(run, nan=0, posinf=0, neginf=0) / gain for run, gain in zip(noise.runs, GAINS, strict=True)]
+    runs = _per_gain(noise)
     runs = runs if np.isfinite(noise.runs[0]).all() else runs[1:]  # a run that gave NaN measures no rounding
     sizes = np.maximum(np.sqrt(np.mean(np.square([_sizes(run) for run in runs]), axis=0)), floor)
     value, row, whole = map(float, sizes * LIMIT * (1 + 2 / math.sqrt(expected.size)))
@@ -101,8 +106,7 @@ def tie_room(scores: Array, noise: Noise) -> Array:
 
     So a mask's large values give no room to the others, and scores that no run moves are exact in the engine too.
     """
-    moved = [np.nan_to_num(run, nan=0, posinf=0, neginf=0) / gain for run, gain in zip(noise.runs, GAINS, strict=True)]
-    squares = np.mean(np.square(moved), axis=0).ravel()
+    squares = np.mean(np.square(_per_gain(noise)), axis=0).ravel()
     sizes = np.frexp(np.nan_to_num(scores, posinf=0, neginf=0).ravel())[1]
     sizes -= sizes.min(initial=0)
     usual = np.bincount(sizes, squares)[sizes] / np.bincount(sizes)[sizes]

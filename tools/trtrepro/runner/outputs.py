@@ -8,7 +8,7 @@ from msgspec.structs import replace
 from trtrepro.core.caveats import Caveat, NotCompared
 from trtrepro.core.errors import InputError, Unsupported, suggest
 from trtrepro.core.job import Job
-from trtrepro.runner.arrays import read_buffers, stored_outputs
+from trtrepro.runner.arrays import read_buffers, same_arrays, stored_outputs
 from trtrepro.runner.comparison import Mismatch, compare_outputs, default_tolerance, is_stated, worst_of
 from trtrepro.runner.expectation import Expectation, arithmetic_of, usual_first
 from trtrepro.runner.inputs import is_float
@@ -36,9 +36,9 @@ def _drowned(job: Job, expected: Sequence[Expectation]) -> Iterator[Caveat]:
             return False
         return is_drowned(found.values[name].astype(np.float64), found.noise[name])
 
-    for name in expected[0].values:
+    for name in (name for name in expected[0].values if not is_stated(name, job.run)):
         lost = [each.values[name].size for each in expected if is_lost(name, each)]
-        if not is_stated(name, job.run) and (len(lost) == len(expected) or max(lost, default=0) >= _FEW):
+        if len(lost) == len(expected) or max(lost, default=0) >= _FEW:
             yield NotCompared("rounding alone moves its values so far that zeros would pass; give --atol", (name,))
 
 
@@ -68,7 +68,10 @@ def _compare(job: Job, trace: Trace) -> Trace:
     found: list[Mismatch] = []
     rounds = zip(trace.inferences, [*feeds, feeds[0]], [*expected, expected[0]], strict=False)
     for index, (inference, feed, wanted) in enumerate(rounds):
-        mismatch, ties = _judged(job, feed, read_buffers(outputs, index), wanted, trace.rounding)
+        given = read_buffers(outputs, index)
+        if inference == "again" and same_arrays(given, read_buffers(outputs)):
+            continue  # judged already, and a search for ties is costly
+        mismatch, ties = _judged(job, feed, given, wanted, trace.rounding)
         caveats |= dict.fromkeys(ties)
         if mismatch and not (found and inference == "again"):
             deviations = tuple(replace(each, inference=inference) for each in mismatch.deviations)

@@ -52,8 +52,8 @@ class RoundedCopy:
         """Raises one of ONNX_ERRORS. The copy is kept in `folder`."""
         store = WeightStore(folder)
         original = flat_model(store, job)
-        model, self.rankings = with_rounding(original, float32_as=float32_as, tf32=tf32)
-        self._steered, self.bits = make_steerable(model, original), BITS[float32_as]
+        model, self.rankings, floats = with_rounding(original, float32_as=float32_as, tf32=tf32)
+        self._steered, self.bits = make_steerable(model, original, floats), BITS[float32_as]
         random = random_outputs(model) if self._steered else {}
         self.choices = [choice for choice in self._steered if choice.scores not in random]
         self._job = replace(job, model=replace(job.model, path=store.stage(model, "rounded.onnx")[0]))
@@ -70,9 +70,11 @@ class RoundedCopy:
             for plain in self.runs([feed | settings(GAINS[0])])[0]:
                 if not all(np.array_equal(each, plain[name], equal_nan=True) for name, each in rounded[0].items()):
                     overflowed, rounded = rounded[0], [plain, *rounded[1:]]
-        has_tipped = not all(np.array_equal(run[c.chosen], true[c.chosen]) for run in rounded for c in self.choices)
-        held = self.runs([feed | as_in(true, feed, self._steered) | settings(gain) for gain in GAINS * has_tipped])[0]
-        return Runs(true, [*held, *rounded[len(held) :]], overflowed)
+        if not all(np.array_equal(run[c.chosen], true[c.chosen]) for run in rounded for c in self.choices):
+            same_choices = feed | as_in(true, feed, self._steered)
+            held = self.runs([same_choices | settings(gain) for gain in GAINS])[0]
+            rounded = [*held, *rounded[len(held) :]]
+        return Runs(true, rounded, overflowed)
 
     def with_noise(self, feeds: Sequence[Arrays], *, overflow: bool = False) -> tuple[list[Runs], str]:
         """For each feed up to one that is refused, and the refusal."""
@@ -80,6 +82,5 @@ class RoundedCopy:
         runs, refusal = self.runs([feed | each for feed in feeds for each in gains])
         groups = (runs[start : start + len(gains)] for start in range(0, len(runs) - len(GAINS), len(gains)))
         pairs = zip(feeds, groups, strict=False)
-        return [self._steadied(feed, true, rest, overflow=overflow) for feed, (true, *rest) in pairs], str(
-            refusal or ""
-        )
+        found = [self._steadied(feed, true, rest, overflow=overflow) for feed, (true, *rest) in pairs]
+        return found, str(refusal or "")

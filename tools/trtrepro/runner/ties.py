@@ -58,7 +58,7 @@ class _Search:
         self._tried: dict[frozenset[tuple[str, int]], int] = {}  # after how many moves
         self.moves = 0
         self.is_complete = False  # every open tie was tried, and none helps
-        self.unfollowed: set[str] = set()  # outputs whose very shape a tie may decide
+        self._unfollowed: set[str] = set()  # outputs whose very shape a tie may decide
 
     def _point(self, outputs: Arrays) -> Array:
         scaled = (outputs[name].astype(np.float64).ravel() / self._units[name] for name in self._fitting)
@@ -67,10 +67,10 @@ class _Search:
     def _runs(self, nudges: Sequence[Arrays]) -> list[Arrays]:
         """A run fails where a tie has changed the shape of later scores, which its nudges then do not fit."""
         runs, refusal = self._copy.runs([self._feed | each for each in nudges])
-        self.unfollowed.update(self._units if refusal else ())
+        self._unfollowed.update(self._units if refusal else ())
         for run in runs:
             for name in (name for name in self._units if run[name].shape != self._true[name].shape):
-                self.unfollowed.add(name)
+                self._unfollowed.add(name)
                 run[name] = self._run[name]
         return runs
 
@@ -123,7 +123,7 @@ class _Search:
         for name in self._fitting if tipped else ():
             where = _explained(found[name], self._run[name], [run[name] for run in tipped], self._units[name])
             found[name] = np.where(where, expected[name], found[name])
-        return found | {name: expected[name] for name in self.unfollowed}
+        return found | {name: expected[name] for name in self._unfollowed}
 
 
 def _units(job: Job, actual: Arrays, wanted: Expectation) -> dict[str, float]:

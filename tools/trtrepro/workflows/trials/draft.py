@@ -13,7 +13,7 @@ from trtrepro.core.flags import Profile, interpret_flags, with_profiles
 from trtrepro.graphs.tensor_facts import TensorFacts, complete_profiles
 from trtrepro.graphs.types import is_dynamic, least_bytes, shape_of, static_shape
 from trtrepro.graphs.validity import Validity, check, with_fitting_outputs
-from trtrepro.graphs.walk import STANDARD_DOMAINS, all_nodes, all_tensors, make_names_unique
+from trtrepro.graphs.walk import all_nodes, all_tensors, make_names_unique, opset_of
 from trtrepro.graphs.weights import is_on_disk, weight_bytes
 
 
@@ -57,7 +57,7 @@ class Draft:
 
     @property
     def opset(self) -> int:
-        return next((opset.version for opset in self.model.opset_import if opset.domain in STANDARD_DOMAINS), 1)
+        return opset_of(self.model)
 
     @property
     def stated_profiles(self) -> tuple[Profile, ...]:

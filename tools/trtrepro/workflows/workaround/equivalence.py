@@ -13,7 +13,7 @@ from trtrepro.core.manifest import Run
 from trtrepro.graphs.operators import RANDOM
 from trtrepro.graphs.validity import Validity
 from trtrepro.graphs.walk import all_nodes
-from trtrepro.runner.arrays import make_stored
+from trtrepro.runner.arrays import make_stored, same_arrays
 from trtrepro.runner.comparison import TOLERANCES, Mismatch, compare_outputs, is_stated
 from trtrepro.runner.expectation import Expectation, measured
 from trtrepro.runner.inputs import Array, is_float
@@ -24,7 +24,7 @@ from trtrepro.workflows.trials.draft import Draft
 from trtrepro.workflows.workaround.editing import apply_rule
 from trtrepro.workflows.workaround.rules.casts import in_float32
 from trtrepro.workflows.workaround.rules.selections import KEEPS_ROWS
-from trtrepro.workflows.workaround.samples import Sample, same_arrays, samples, swollen
+from trtrepro.workflows.workaround.samples import Sample, samples, swollen
 from trtrepro.workflows.workaround.site import Site
 
 Judge = Literal["tolerance", "noise", "fixed tolerance"]

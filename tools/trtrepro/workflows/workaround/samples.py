@@ -13,7 +13,7 @@ from trtrepro.core.manifest import Input
 from trtrepro.graphs.inference import Inference
 from trtrepro.graphs.proof import Axis, dynamic_dimensions
 from trtrepro.graphs.types import static_shape
-from trtrepro.runner.arrays import make_inputs, stretched, with_stored_shapes
+from trtrepro.runner.arrays import make_inputs, same_arrays, stretched, with_stored_shapes
 from trtrepro.runner.inputs import is_float
 from trtrepro.runner.reference import Arrays
 from trtrepro.runner.shapes import complete_shapes, may_be_shape_input
@@ -144,10 +144,3 @@ def samples(draft: Draft, job: Job, given: Arrays, *, thorough: bool) -> Samples
     if KEEPS_ROWS in draft.limits:
         found.taken.append(_padded(found.taken))
     return found
-
-
-def same_arrays(first: Arrays, second: Arrays) -> bool:
-    def bits(arrays: Arrays) -> dict[str, object]:
-        return {name: (array.shape, array.dtype, array.tobytes()) for name, array in arrays.items()}
-
-    return bits(first) == bits(second)

@@ -6,11 +6,11 @@ import numpy as np
 from onnx import TensorProto, helper
 
 from trtrepro.graphs.weights import Array
-from trtrepro.workflows.workaround.rules.casts import FLOAT, INT32, INT64
+from trtrepro.workflows.workaround.rules.casts import FLOAT, INT32, INT64, SMALL_INTEGERS
 from trtrepro.workflows.workaround.site import Site
 
-_SMALL = (TensorProto.INT8, TensorProto.UINT8, TensorProto.INT16, TensorProto.UINT16)
-_COMPUTED_AS: dict[int, int] = {**dict.fromkeys((*_SMALL, INT32), INT32), TensorProto.UINT32: INT64, INT64: INT64}
+_COMPUTED_AS: dict[int, int] = dict.fromkeys((*SMALL_INTEGERS, INT32), INT32)
+_COMPUTED_AS |= dict.fromkeys((TensorProto.UINT32, INT64), INT64)
 _OPSET_OF_AXIS_INPUT = 20
 
 
