@@ -33,6 +33,15 @@ def test_a_warm_worker_serves_shapes_that_change_and_outlives_a_refusal(gpu, tmp
     assert str(first) == str(again) == "ok (run and compared)"
 
 
+@pytest.mark.parametrize("strategy", ["lazy", "eager", "none"])
+def test_each_strategy_for_kernels_runs(gpu, tmp_path, cli, strategy):
+    model = onnx_model(tmp_path, "(float[N, 9] x) => (float[N, 9] y) { y = Softmax(x) }")
+    done = cli("try", model.path, "--dim", "N=1,4,300", "--json", "--", f"--specializeStrategyDS={strategy}")
+    result = json.loads(done.stdout)
+    assert (result["stage"], result["status"]) == ("compare", "ok")
+    assert "not-honoured" not in [each["kind"] for each in result["caveats"]]
+
+
 @pytest.mark.parametrize("redact", [False, True])
 def test_a_wrong_mean_in_a_bert_goes_to_one_node_and_to_a_bundle(tmp_path, cli, monkeypatch, redact):
     pytest.importorskip("transformers")

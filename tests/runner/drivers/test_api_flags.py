@@ -161,6 +161,11 @@ def test_rtx_takes_a_preview_feature_and_names_one_that_it_lacks(on_rtx):
     assert note == "--preview partly honoured: this version has no noSuchFeature"
 
 
+def test_only_rtx_takes_a_strategy_for_its_kernels(on_rtx, classic):
+    assert ignored(on_rtx("--specializeStrategyDS=eager")) == {}
+    assert ignored(classic("--specializeStrategyDS=eager")) == {"specializeStrategyDS": "product"}
+
+
 def test_a_python_plugin_is_imported_before_the_parse(on_rtx, tmp_path):
     model = onnx_model(tmp_path, "(float[3] x) => (float[3] y) { y = NoSuchOperator(x) }")
     (tmp_path / "plugin.py").write_text(
@@ -183,6 +188,7 @@ def test_a_python_plugin_is_imported_before_the_parse(on_rtx, tmp_path):
         ("--useDLACore=one", "needs a whole number"),
         ("--preview=profileSharing0806", "needs a [+] or a -"),
         ("--int8 --calib", "needs a value"),
+        ("--specializeStrategyDS=eagre", "did you mean `eager`"),
     ],
 )
 def test_a_bad_value_is_refused(classic, flags, words):

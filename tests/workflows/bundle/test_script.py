@@ -34,6 +34,7 @@ WAYS = [
     ("trt", (10, 3), "python", "network"),
     *(("trt", version, "python", "onnx", MORE_FLAGS) for version in ((8, 6), (10, 3))),
     ("rtx", (1, 7), "python", "onnx"),
+    ("rtx", (1, 6), "python", "onnx", ("--specializeStrategyDS=eager",)),
     ("trt", (8, 6), "trtexec", "onnx"),
     ("ort", (1, 2), "ort-trt", "onnx"),
     ("ort", (1, 32), "ort-rtx", "onnx"),

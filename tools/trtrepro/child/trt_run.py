@@ -41,6 +41,14 @@ def _refit(engine: "trt.ICudaEngine", logger: "trt.Logger", path: str) -> None:
         raise Refused("the stripped engine could not be refitted")
 
 
+def _runtime_config(engine: Any, strategy: str) -> Any:
+    """Only TensorRT-RTX has these names."""
+    strategies = trt.DynamicShapesKernelSpecializationStrategy  # type: ignore[attr-defined]
+    config = engine.create_runtime_config()
+    config.dynamic_shapes_kernel_specialization_strategy = getattr(strategies, strategy)
+    return config
+
+
 def run(
     logger: "trt.Logger",
     plan: "trt.IHostMemory",
@@ -65,7 +73,11 @@ def run(
         engine = runtime.deserialize_cuda_engine(plan)
         if job["refits"] and engine is not None and engine.refittable:
             _refit(engine, logger, job["model"])
-        context = None if engine is None else engine.create_execution_context()
+        if job["specialization"] and engine is not None:
+            config = _runtime_config(engine, job["specialization"])  # it must outlive the context
+            context = engine.create_execution_context(config)
+        else:
+            context = None if engine is None else engine.create_execution_context()
         if context is None:
             raise Refused("the engine could not be loaded")
         for index, inputs in enumerate(feeds):

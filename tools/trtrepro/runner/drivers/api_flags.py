@@ -14,6 +14,8 @@ from trtrepro.runner.drivers.pools import as_meant
 from trtrepro.runner.drivers.typing_flags import TYPED, WEAKLY_TYPED_ONLY, is_strongly_typed, without_effect
 from trtrepro.runner.drivers.unrunnable import STRIPPING_FLAGS
 
+SPECIALIZE = "specializeStrategyDS"  # when TensorRT-RTX compiles kernels for the very shapes that it is given
+
 # trtexec's words, and the members of TensorRT's enumerations.
 _TYPES = {"fp32": "FLOAT", "fp16": "HALF"}
 _TYPES |= {name: name.upper() for name in ("bf16", "fp8", "int4", "int8", "uint8", "int32", "int64", "bool")}
@@ -30,6 +32,7 @@ _CHOICES = {
     "precisionConstraints": ("none", "obey", "prefer"),
     "sparsity": ("disable", "enable", "force"),
     "runtimePlatform": ("SameAsBuild", "WindowsAMD64"),
+    SPECIALIZE: ("lazy", "eager", "none"),
 }
 _NUMBERS = ("useDLACore", "maxAuxStreams", "avgTiming", "minTiming", "maxTactics", "tilingOptimizationLevel")
 
@@ -94,8 +97,9 @@ def _ignored(job: Job, rest: Mapping[str, str | None]) -> Iterator[NotHonoured]:
         yield from without_effect(job)
     if job.toolchain.product == "rtx" and "timingCacheFile" in rest:
         yield NotHonoured("timingCacheFile", "TensorRT-RTX keeps no timing cache", limit="product")
-    if job.toolchain.product != "rtx" and CAPABILITIES in rest:
-        yield NotHonoured(CAPABILITIES, "only TensorRT-RTX has it", limit="product")
+    if job.toolchain.product != "rtx":
+        given = (name for name in (CAPABILITIES, SPECIALIZE) if name in rest)
+        yield from (NotHonoured(name, "only TensorRT-RTX has it", limit="product") for name in given)
 
 
 def _best(job: Job) -> list[str]:
@@ -131,6 +135,7 @@ def read_flags(job: Job, place: Callable[[str], str]) -> ApiFlags:
         "timing_cache": files["timingCacheFile"] and place(files["timingCacheFile"]),
         "dla_core": None if core in (None, "-1") else int(core or 0),
         "gpu_fallback": "allowGPUFallback" in rest,
+        "specialization": (rest.pop(SPECIALIZE, None) or "").upper(),
         "plugins": [place(name) for name in settings.plugins if not name.endswith(".py")],
         "python_plugins": [place(name) for name in settings.plugins if name.endswith(".py")],
         "serialized_plugins": [place(v) for n, v in map(split_flag, job.flags) if n == "setPluginsToSerialize" and v],
