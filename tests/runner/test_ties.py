@@ -75,6 +75,15 @@ def test_a_fault_beside_a_tie_is_reported_as_it_is_alone(tmp_path):
     )
 
 
+@pytest.mark.parametrize(("row", "status"), [(1, "ok"), (2, "mismatch")])
+def test_a_nan_is_right_only_if_a_tie_leads_to_it(tmp_path, row, status):
+    graph = "(float16[8,3] x, float[3,16] table) => (float[8,1,16] y) "
+    model = onnx_model(tmp_path, graph + f"{{ {CHOICES['ArgMax']}\n y = Gather(table, i) }}")
+    x, table = np.float16([[1.3, 0.7, 0.1]] * 8), np.float32([[1] * 16, [2] * 16, [3] * 16])
+    x[0, 1], table[row] = np.nextafter(x[0, 0], np.float16(0)), np.nan
+    assert judged(tmp_path, model, {"x": x, "table": table}, table[[[row], *[[0]] * 7]]).status == status
+
+
 def test_a_tie_that_rounding_tips_is_not_taken_for_noise(tmp_path):
     """Token 0 has two scores that round to one value."""
     graph = "(float[8,2] x, float[2,2] w, float[2,16] table) => (float[8,1,16] y) "

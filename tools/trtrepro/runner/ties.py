@@ -100,6 +100,17 @@ class _Search:
         self.is_complete = is_all and all(self._tried.get(swap.places) == self.moves for swap in swaps)
         return not self.is_complete
 
+    def is_hopeless(self) -> bool:
+        """Whether the engine has a NaN, and the reference has none however the ties are tipped."""
+
+        def has_nan(run: Arrays) -> bool:
+            return any(np.isnan(run[name].astype(np.float64)).any() for name in self._units)
+
+        if not has_nan(self._actual) or has_nan(self._true):
+            return False
+        tipped, refusal = self._copy.runs([self._feed | each for each in self._steering.all_at_once(self._true)])
+        return not refusal and not any(map(has_nan, tipped))
+
     def _moved(self, name: str, value: Array) -> Array:
         """The user's stored outputs may stand in for the reference's, so a float takes only the change."""
         now, true = self._run[name], self._true[name]
@@ -149,6 +160,8 @@ def with_ties(
         if not (found := copy.with_noise([feed])[0] if copy.choices else []):
             return mismatch, []
         search, expected = _Search(copy, feed, found[0], actual, units), wanted
+        if search.is_hopeless():
+            return mismatch, []
         for _ in range(_ROUNDS):
             moves, goes_on = search.moves, search.step()
             if search.moves > moves:
