@@ -64,7 +64,7 @@ def repeated(g):
 @writes("square-as-Pow")
 def square(g):
     x = g.input(g.dims())
-    return [g.op("Mul", x, g.pick(x, g.op("Identity", x)))]
+    return [g.op("Mul", x, g.pick(x, g.op("Identity", g.op("Identity", x))))]
 
 
 @writes("float-biases", "float-weights")
@@ -307,9 +307,37 @@ def grid_sample(g):
 
 
 @writes("gather-resize")
-def old_resize(g):
-    g.opset, g.may_nest, scales = 10, False, [g.pick(0.3, 0.5, 0.6, 1, 1.5, 2) for _ in range(2)]
-    return [g.op("Resize", g.input([g.size(), 2, *g.integers(2, 4, 11)]), g.constant([1, 1, *scales], "float32"))]
+def nearest_resize(g):
+    x = g.input([g.size(), 2, *g.integers(2, 4, 41)])
+    scales = g.constant([1, 1, *(g.pick(0.3, 0.5, 0.6, 1, 1.5, 2) for _ in range(2))], "float32")
+    if g.pick(0, 0, 1):
+        g.opset, g.may_nest = 10, False
+        return [g.op("Resize", x, scales)]
+    sizes = g.op("Concat", g.op("Shape", x, end=2), g.constant(g.integers(2, 1, 50)), axis=0)
+    modes = {"coordinate_transformation_mode": "asymmetric", "nearest_mode": "floor"}
+    return [g.op("Resize", x, "", *g.pick([scales], ["", sizes]), **modes)]
+
+
+@writes("shorten-strides")
+def long_strides(g):
+    g.tolerance, rank = 1e-4, g.integer(1, 2)
+    x, kernel = g.input([g.size(), 2, *(g.size(12, 50) for _ in range(rank))]), g.integers(rank, 1, 12)
+    window = {"strides": g.integers(rank, 7, 18), "pads": g.integers(2 * rank, 0, 5)}
+    return [g.op("Conv", x, g.weights([3, 2, *kernel]), g.weights([3]), **window)]
+
+
+@writes("copy-heads")
+def joined_heads(g):
+    batch, depth = g.dims(2, 2), g.size()
+    product = g.op("MatMul", g.input([*batch, g.size(), depth]), g.input([*batch, depth, g.size()]))
+    return [g.op("Transpose", product, perm=[0, 2, 1, 3])]
+
+
+@writes("instance-statistics")
+def instance_norm(g):
+    g.tolerance, channels = 1e-3, g.integer(1, 4)
+    x = g.input([g.size(), channels, g.size(4, 8), *g.dims(0, 2)])
+    return [g.op("InstanceNormalization", x, g.weights([channels]), g.weights([channels]), epsilon=0.01)]
 
 
 @writes("vector-as-matrix")

@@ -9,7 +9,9 @@ from onnx import NodeProto, helper
 from trtrepro.core.pattern import Condition
 from trtrepro.graphs.wiring import Wiring
 
+LONGEST_SAFE_STRIDE = 8
 _LONG_SEQUENCE = 2048
+_FEW_CHANNELS = 16
 
 
 def attributes_of(node: NodeProto) -> dict[str, Any]:
@@ -122,6 +124,27 @@ def _long_sequence(node: NodeProto, wiring: Wiring) -> bool:
     return any(size is None or size >= _LONG_SEQUENCE for size in (wiring.shape(node.input[0]) or ())[-2:-1])
 
 
+def _long_stride(node: NodeProto, wiring: Wiring) -> bool:
+    """Of a convolution over many channels. One along a single axis must also be padded."""
+    given, kernel = attributes_of(node), wiring.shape(node.input[1]) or ()
+    is_long = max(given.get("strides", [1])) > LONGEST_SAFE_STRIDE
+    is_deep = len(kernel) > 2 and (kernel[1] or 0) > _FEW_CHANNELS
+    return is_long and is_deep and (len(kernel) > 3 or any(given.get("pads", [])))
+
+
+def _group_for_each_channel(node: NodeProto, wiring: Wiring) -> bool:
+    """PyTorch's GroupNorm over an image, with its weight or bias, where each of many groups is one channel."""
+    flatten, groups = wiring.maker(node.input[0]), (wiring.shape(node.input[1]) or (None,))[0]
+    image = wiring.shape(flatten.input[0]) if flatten and flatten.op_type == "Reshape" else None
+    restored = (each.output[0] for each in wiring.first_readers(node.output[0]) if each.op_type == "Reshape")
+    is_scaled = any(each.op_type in ("Mul", "Add") for name in restored for each in wiring.first_readers(name))
+    return is_scaled and image is not None and len(image) > 3 and image[1] == groups and (groups or 0) >= _FEW_CHANNELS
+
+
+def _to_one_pixel(node: NodeProto, wiring: Wiring) -> bool:
+    return set((wiring.shape(node.output[0]) or ())[2:]) == {1}
+
+
 CONDITIONS: dict[Condition, Callable[[NodeProto, Wiring], bool]] = {
     "last-window-in-padding": _last_window_in_padding,
     "last-window-overhangs": _last_window_overhangs,
@@ -133,4 +156,7 @@ CONDITIONS: dict[Condition, Callable[[NodeProto, Wiring], bool]] = {
     "uneven-parts": _uneven_parts,
     "squares": _squares,
     "long-sequence": _long_sequence,
+    "long-stride": _long_stride,
+    "group-for-each-channel": _group_for_each_channel,
+    "to-one-pixel": _to_one_pixel,
 }

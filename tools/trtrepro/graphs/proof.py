@@ -96,8 +96,18 @@ class Proof(Inference):
             return None
         return [sizes[0] if len(set(sizes)) == 1 else None for sizes in zip(*known, strict=True)]
 
+    def _resized(self, node: NodeProto) -> list[Size] | None:
+        """Only where `sizes` is the whole shape, and is taken as it stands."""
+        given = {attribute.name: attribute.s for attribute in node.attribute}
+        if len(node.input) != 4 or "axes" in given or given.get("keep_aspect_ratio_policy", b"stretch") != b"stretch":
+            return None
+        sizes = self._elements(node.input[3])
+        return list(sizes) if sizes is not None and sizes.ndim == 1 and sizes.size else None
+
     def _of_target(self, node: NodeProto) -> list[Size] | None:
         """The shape of a node that is given its shape as a tensor."""
+        if node.op_type == "Resize":
+            return self._resized(node)
         if node.op_type not in ("Reshape", "Expand", "ConstantOfShape") or not node.input:
             return None
         target, old = self._elements(node.input[-1]), self.dims(node.input[0])

@@ -17,6 +17,7 @@ from trtrepro.workflows.workaround.rules import (
     arithmetic,
     casts,
     control_flow,
+    copies,
     einsum,
     folding,
     functions,
@@ -75,6 +76,11 @@ def _correcting(name: str, description: str, rule: Rule, *operators: str) -> Mov
     return by_node(name, description, rule, rf"\b({'|'.join(operators)})\b")._replace(corrects=operators)
 
 
+def _for_wrong(name: str, description: str, rule: Rule, *operators: str) -> Move:
+    """For operators so common that an error which names one is no hint."""
+    return by_node(name, description, rule)._replace(corrects=operators)
+
+
 _OPSETS = (17, 21, 13)  # either side of 18, where reductions and Split changed, and the oldest in wide use
 _MOST_DIMENSIONS = 8
 _CONSTANT = r"(?i)constant|initializer"
@@ -117,12 +123,18 @@ _CORRECTIONS = (
         "broadcast-constants", "give constant operands the result's shape", folding.broadcast_constants, *_LOGIC
     ),
     _correcting("mean-as-sum", "write Mean as Div and Add", arithmetic.mean_as_sum, "Mean"),
-    by_node("square-as-Pow", "write a tensor times itself as Pow", arithmetic.square_as_power)._replace(
-        corrects=("Mul",)
-    ),
+    _for_wrong("square-as-Pow", "write a tensor times itself as Pow", arithmetic.square_as_power, "Mul"),
     _correcting("default-sampling", "leave out GridSample's default mode", sampling.default_mode, "GridSample"),
     _correcting("gather-nearest", "write nearest sampling as GatherND", sampling.nearest_as_gather, "GridSample"),
-    _correcting("gather-resize", "write a Resize of opset 10 as Gather", sampling.old_resize_as_gather, "Resize"),
+    _correcting("gather-resize", "write a nearest Resize as Gather", sampling.resize_as_gather, "Resize"),
+    _for_wrong("shorten-strides", "write a long stride as a short one and Slice", windows.shorten_strides, "Conv"),
+    _for_wrong("copy-heads", "copy attention's heads before they are joined", copies.copy_heads, "Transpose"),
+    _correcting(
+        "instance-statistics",
+        "compute each channel's mean and variance",
+        statistics.instance_statistics,
+        "InstanceNormalization",
+    ),
     _correcting("vector-as-matrix", "give a vector in a batched MatMul two axes", operands.vector_as_matrix, "MatMul"),
     _correcting("crop-then-pad", "write negative pads as a Slice", operands.crop_then_pad, "Pad"),
     _correcting("pad-for-ceil-mode", "pad poolings in place of rounding up", windows.pad_for_ceil_mode, *_POOLS),

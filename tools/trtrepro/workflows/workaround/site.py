@@ -94,6 +94,13 @@ class Site:
         node = self.scope.producers.get(name)
         return node if node and node.op_type in operators and node.domain in STANDARD_DOMAINS else None
 
+    def origin(self, name: str) -> str:
+        """The tensor of which this one is a plain copy, or else itself."""
+        seen = {name}
+        while (copy := self.maker(name, "Identity")) and copy.input[0] not in seen:
+            seen.add(name := copy.input[0])
+        return name
+
     def tensor(self, name: str) -> TensorProto | None:
         """The value, if it is the same in every run."""
         return self.scope.constants.get(name) or self.scope.proof.values.get(name)

@@ -122,5 +122,5 @@ def square_as_power(site: Site) -> list[str] | None:
     """TensorRT-RTX 1.6 fuses a Relu's square into the linear layer before it, but not where it is a Pow."""
     if site.node.op_type != "Mul" or (dtype := site.dtype(site.input(0))) not in FLOATS:
         return None
-    first, second = ((copy.input[0] if (copy := site.maker(name, "Identity")) else name) for name in site.node.input)
+    first, second = map(site.origin, site.node.input)
     return [site.op("Pow", first, site.constant(2, dtype))] if first == second else None

@@ -21,9 +21,7 @@ def flatten_if(site: Site) -> list[str] | None:
 
 
 def _is_true(site: Site, name: str, assumed: str = "") -> bool:
-    while (maker := site.scope.producers.get(name)) and maker.op_type == "Identity":
-        name = maker.input[0]
-    value = site.value(name)
+    value = site.value(name := site.origin(name))
     return name == assumed or (value is not None and bool(value.all()))
 
 

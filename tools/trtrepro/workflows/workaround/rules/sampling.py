@@ -57,19 +57,33 @@ def nearest_as_gather(site: Site) -> list[str] | None:
     return [site.op("Transpose", picked, perm=[0, rank - 1, *range(1, rank - 1)])]
 
 
-def old_resize_as_gather(site: Site) -> list[str] | None:
-    """Opset 10 does not say how to round. ONNX Runtime rounds up when it shrinks, and down when it enlarges."""
-    if site.node.op_type != "Resize" or site.scope.opset != 10 or site.attributes.get("mode", "nearest") != "nearest":
+def _stretches(site: Site) -> list[tuple[int, int, int, np.float32]] | None:
+    """Each axis that a Resize changes, with its old and new length and its scale, if these are fixed."""
+    before, after = site.dims(site.input(0)), site.dims(site.node.output[0])
+    if site.input(3) and before and after:
+        sized = [(axis, old, new) for axis, (old, new) in enumerate(zip(before, after, strict=True)) if old != new]
+        fixed = [(axis, old, new) for axis, old, new in sized if isinstance(old, int) and isinstance(new, int) and old]
+        return [(*each, np.float32(each[2]) / np.float32(each[1])) for each in fixed] if fixed == sized else None
+    scales, shape = site.value(site.node.input[-1]), site.shape(site.input(0))
+    if site.input(3) or scales is None or shape is None:
         return None
-    result, scales, shape = site.input(0), site.value(site.input(1)), site.shape(site.input(0))
-    if scales is None or shape is None:
+    scaled = [(axis, old, scale) for axis, (old, scale) in enumerate(zip(shape, scales, strict=True)) if scale != 1]
+    found = [(axis, old, int(np.float32(old) * scale), scale) for axis, old, scale in scaled if old is not None]
+    return found if len(found) == len(scaled) else None
+
+
+def resize_as_gather(site: Site) -> list[str] | None:
+    """In the form that PyTorch exports, or at opset 10, where ONNX Runtime rounds up when it shrinks."""
+    given, is_old = site.attributes, site.scope.opset == 10
+    if site.node.op_type != "Resize" or given.get("mode", "nearest") != "nearest":
         return None
-    for axis, (length, scale) in enumerate(zip(shape, scales, strict=True)):
-        if scale == 1:
-            continue
-        if length is None:
-            return None
-        places = np.arange(int(np.float32(length) * scale), dtype=np.float32) / scale
-        nearest = (np.ceil if scale < 1 else np.floor)(places).clip(max=length - 1)
+    rounds_down = (given.get("coordinate_transformation_mode"), given.get("nearest_mode")) == ("asymmetric", "floor")
+    is_plain = "axes" not in given and given.get("keep_aspect_ratio_policy", "stretch") == "stretch"
+    if not (is_old or (rounds_down and is_plain)) or (stretches := _stretches(site)) is None:
+        return None
+    result = site.input(0)
+    for axis, old, new, scale in stretches:
+        places = np.arange(new, dtype=np.float32) / scale
+        nearest = (np.ceil if is_old and scale < 1 else np.floor)(places).clip(max=old - 1)
         result = site.op("Gather", result, site.integers(nearest), axis=axis)
     return [result]

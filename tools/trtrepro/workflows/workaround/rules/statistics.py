@@ -1,7 +1,33 @@
-"""Normalizations that the compiler refuses, in plain arithmetic."""
+"""Normalizations that the compiler refuses or gets wrong, in plain arithmetic."""
+
+from collections.abc import Sequence
 
 from trtrepro.workflows.workaround.rules.casts import FLOAT, HALVES
 from trtrepro.workflows.workaround.site import Site
+
+
+def _widened(site: Site) -> tuple[int, list[str]]:
+    dtype = FLOAT if site.dtype(site.input(0)) in HALVES else site.dtype(site.input(0))
+    return dtype, [site.cast(name, dtype) for name in site.node.input]
+
+
+def _normalized(site: Site, inputs: Sequence[str], dtype: int, axes: Sequence[int]) -> tuple[str, str, str]:
+    """The result, and the mean and variance with the input's rank."""
+    x, *weights = inputs
+    scale, bias = (site.on_axes("Unsqueeze", name, range(1, site.rank(site.input(0)) - 1)) for name in weights)
+    centred = site.op("Sub", x, mean := site.on_axes("ReduceMean", x, axes))
+    variance = site.on_axes("ReduceMean", site.op("Mul", centred, centred), axes)
+    deviation = site.op("Sqrt", site.op("Add", variance, site.constant(site.attributes.get("epsilon", 1e-5), dtype)))
+    return site.op("Add", site.op("Mul", centred, site.op("Div", scale, deviation)), bias), mean, variance
+
+
+def instance_statistics(site: Site) -> list[str] | None:
+    """InstanceNormalization, which is also how PyTorch exports the middle of a GroupNorm."""
+    if site.node.op_type != "InstanceNormalization" or (rank := site.rank(site.input(0))) < 3:
+        return None
+    (dtype, inputs), own = _widened(site), site.dtype(site.input(0))
+    result = _normalized(site, inputs, dtype, range(2, rank))[0]
+    return [result if own == dtype else site.op("Cast", result, to=own)]
 
 
 def batch_statistics(site: Site) -> list[str] | None:
@@ -11,22 +37,15 @@ def batch_statistics(site: Site) -> list[str] | None:
         return None
     if (rank := site.rank(data)) < 2:
         return None
-    dtype = FLOAT if site.dtype(data) in HALVES else site.dtype(data)
-    x, scale, bias, *running = (site.cast(name, dtype) for name in site.node.input)
+    dtype, inputs = _widened(site)
     axes, momentum = [0, *range(2, rank)], attributes.get("momentum", 0.9)
-
-    def by_channel(name: str) -> str:
-        return site.on_axes("Unsqueeze", name, range(1, rank - 1))
 
     def times(name: str, factor: float) -> str:
         return site.op("Mul", name, site.constant(factor, dtype))
 
-    mean = site.on_axes("ReduceMean", x, axes, keepdims=0)
-    centred = site.op("Sub", x, by_channel(mean))
-    variance = site.on_axes("ReduceMean", site.op("Mul", centred, centred), axes, keepdims=0)
-    deviation = site.op("Sqrt", site.op("Add", variance, site.constant(attributes.get("epsilon", 1e-5), dtype)))
-    results = [site.op("Add", site.op("Mul", centred, by_channel(site.op("Div", scale, deviation))), by_channel(bias))]
-    for old, new in zip(running, (mean, variance), strict=True):
-        results.append(site.op("Add", times(old, momentum), times(new, 1 - momentum)))
+    result, *statistics = _normalized(site, inputs[:3], dtype, axes)
+    results = [result]
+    for old, new in zip(inputs[3:], statistics, strict=True):
+        results.append(site.op("Add", times(old, momentum), times(site.on_axes("Squeeze", new, axes), 1 - momentum)))
     types = [site.dtype(site.input(position)) for position in (0, 3, 4)]
     return [name if to == dtype else site.op("Cast", name, to=to) for name, to in zip(results, types, strict=True)]

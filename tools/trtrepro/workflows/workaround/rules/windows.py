@@ -4,6 +4,7 @@ import math
 
 import numpy as np
 
+from trtrepro.graphs.conditions import LONGEST_SAFE_STRIDE
 from trtrepro.workflows.workaround.site import Site
 
 
@@ -69,6 +70,19 @@ def dilate_kernels(site: Site) -> list[str] | None:
     dilated[:, :, *(slice(None, None, gap) for gap in gaps)] = weights
     inputs = [site.input(0), site.constant(dilated), *site.node.input[2:]]
     return site.again(*inputs, dilations=None, kernel_shape=_spans(site))
+
+
+def shorten_strides(site: Site) -> list[str] | None:
+    """Convolves at a short stride that divides the long one, and keeps every so many results."""
+    if site.node.op_type != "Conv" or site.attributes.get("auto_pad", "").startswith("SAME"):
+        return None
+    strides = site.attributes.get("strides", [])
+    short = [max(n for n in range(1, LONGEST_SAFE_STRIDE + 1) if stride % n == 0) for stride in strides]
+    if short == strides:
+        return None
+    axes, steps = range(2, 2 + len(short)), np.floor_divide(strides, short)
+    bounds = [0] * len(short), [np.iinfo(np.int64).max] * len(short)
+    return [site.op("Slice", *site.again(*site.node.input, strides=short), *map(site.integers, (*bounds, axes, steps)))]
 
 
 def pad_for_ceil_mode(site: Site) -> list[str] | None:

@@ -1,0 +1,15 @@
+"""Copies that the compiler does not see through, which keep a faulty pass away from two nodes."""
+
+from trtrepro.workflows.workaround.site import Site
+
+
+def _copy(site: Site, name: str, axis: int) -> str:
+    """Identity, and a Reshape to the same shape, are folded away. A Gather of every place is not."""
+    return site.op("Gather", name, site.places(site.length(name, axis)), axis=axis)
+
+
+def copy_heads(site: Site) -> list[str] | None:
+    """After a product's heads are joined, TensorRT-RTX orders the rows by token first, and may not change back."""
+    if site.node.op_type != "Transpose" or site.attributes.get("perm") != [0, 2, 1, 3]:
+        return None
+    return site.again(_copy(site, site.input(0), 1)) if site.maker(site.origin(site.input(0)), "MatMul") else None
