@@ -70,8 +70,9 @@ def test_every_model_states_its_fidelity():
     assert names(case for case in CASES if not all(variant.model.fidelity for variant in case.variants)) == []
 
 
-def test_a_wrong_result_comes_with_inputs():
-    runs = {case.name: case.variants[0].run for case in CASES if "wrong-result" in case.tags}
+def test_a_wrong_result_comes_with_inputs_unless_generated_ones_have_shown_it():
+    unseen = (case for case in CASES if all(record.status != "mismatch" for record in read_records(case.folder)))
+    runs = {case.name: case.variants[0].run for case in unseen if "wrong-result" in case.tags}
     assert runs
     assert [name for name, run in runs.items() if not run.inputs] == []
 

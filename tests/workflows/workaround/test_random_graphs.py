@@ -333,6 +333,12 @@ def joined_heads(g):
     return [g.op("Transpose", product, perm=[0, 2, 1, 3])]
 
 
+@writes("copy-angles")
+def snake(g):
+    dims = g.dims()
+    return [g.op("Sin", g.op("Mul", g.input(dims), g.input(broadcasting(g, dims))))]
+
+
 @writes("instance-statistics")
 def instance_norm(g):
     g.tolerance, channels = 1e-3, g.integer(1, 4)

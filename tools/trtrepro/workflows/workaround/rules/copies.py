@@ -13,3 +13,10 @@ def copy_heads(site: Site) -> list[str] | None:
     if site.node.op_type != "Transpose" or site.attributes.get("perm") != [0, 2, 1, 3]:
         return None
     return site.again(_copy(site, site.input(0), 1)) if site.maker(site.origin(site.input(0)), "MatMul") else None
+
+
+def copy_angles(site: Site) -> list[str] | None:
+    """A sine that shares its kernel with the product before it may not be finite."""
+    if site.node.op_type != "Sin" or not site.rank(site.input(0)):
+        return None
+    return site.again(_copy(site, site.input(0), 0)) if site.maker(site.origin(site.input(0)), "Mul") else None
