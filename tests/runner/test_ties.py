@@ -116,6 +116,19 @@ def test_a_row_that_none_of_them_moves_is_still_judged(tmp_path):
     assert (trace.status, trace.deviations[0].wrong) == ("mismatch", 4)
 
 
+@pytest.mark.parametrize(("channels", "width"), [(3, 16), (32, 16), (512, 3)])
+def test_a_convolution_may_keep_its_sums_in_float16(tmp_path, channels, width):
+    shape, random = f"{channels},{width},{width}", np.random.default_rng(0)
+    graph = f"(float16[32,{shape}] x, float16[16,{shape}] w) => (float16[32,16,1,1] y) {{ y = Conv(x, w) }}"
+    x, w = (random.uniform(-1, 1, (count, channels, width, width)).astype(np.float16) for count in (32, 16))
+    y = np.zeros((32, 16, 1, 1), np.float16)
+    for terms in np.einsum("nkt,mkt->knm", *(np.float32(each).reshape(len(each), -1, 16) for each in (x, w))):
+        y = np.float16(y + terms[..., None, None])
+    model = onnx_model(tmp_path, graph)
+    assert judged(tmp_path, model, {"x": x, "w": w}, y).status == "ok"
+    assert judged(tmp_path, model, {"x": x, "w": w}, y * np.float16(1.06)).status == "mismatch"
+
+
 def test_an_output_that_rounding_drowns_is_not_compared(tmp_path):
     model = onnx_model(
         tmp_path, "(float16[64] x, float16[64] big) => (float16[64] y) { s = Add(x, big)\n y = Sub(s, big) }"

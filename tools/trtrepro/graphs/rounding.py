@@ -3,6 +3,7 @@
 With neutral settings the copy gives the model's true outputs. How far they move under rounding is its noise.
 """
 
+import math
 from collections.abc import Collection, Mapping
 from contextlib import suppress
 from typing import NamedTuple
@@ -12,9 +13,11 @@ import onnx
 from onnx import GraphProto, ModelProto, NodeProto, TensorProto, helper
 
 from trtrepro.graphs.operators import EXACT, PRODUCTS, RESHAPING
+from trtrepro.graphs.types import shape_of
 from trtrepro.graphs.validity import ONNX_ERRORS
 from trtrepro.graphs.walk import (
     STANDARD_DOMAINS,
+    all_nodes,
     copy_of,
     declared_values,
     fresh_name,
@@ -33,6 +36,7 @@ _NAMES: dict[int, str] = {TensorProto.FLOAT: "float32", TensorProto.DOUBLE: "flo
 _NAMES |= {TensorProto.FLOAT16: "float16", TensorProto.BFLOAT16: "bfloat16"}
 _SOURCES = ("Cast", "DequantizeLinear")  # these name their output's type themselves
 _PREFIX = "trtrepro/"
+_TERMS_A_ROUNDING, _MOST_BITS_LOST = 32, 4  # a tensor core rounds after 16 terms, at about half of the final square
 _FIRST_OPSET_WITH_WHERE, _FIRST_IR_WITH_PLAIN_CONSTANTS = 9, 4
 
 
@@ -51,22 +55,39 @@ class Rounded(NamedTuple):
 
 def settings(gain: int, *, overflow: bool = False) -> dict[str, Array]:
     """The extra inputs. A gain of 0 rounds nothing, and 1 rounds as each type does; 2 and 4 round that much coarser."""
-    values = {str(bits): gain * 2.0 ** (24 - bits) + 1 for bits in sorted(set(BITS.values()))}
+    widths = {*BITS.values(), *range(BITS["float16"] - _MOST_BITS_LOST, BITS["float16"])}
+    values = {str(bits): gain * 2.0 ** (24 - bits) + 1 for bits in sorted(widths)}
     values |= {"tiny": 0.75 * gain, "huge": 2.0**112 if overflow else 1}
     return {_PREFIX + name: np.array(value, np.float32) for name, value in values.items()}
 
 
-def _float_types(model: ModelProto) -> dict[str, str]:
+def _inferred(model: ModelProto) -> ModelProto:
     with suppress(*ONNX_ERRORS):  # what is declared is then all that is known
-        model = onnx.shape_inference.infer_shapes(model)
+        return onnx.shape_inference.infer_shapes(model)
+    return model
+
+
+def _lost_in_sums(model: ModelProto) -> dict[str, int]:
+    """For each convolution's output, the bits that it loses if its sums are kept in float16, as TensorRT's may be."""
+    shapes = {value.name: shape_of(value.type) for graph in scopes(model) for value in declared_values(graph)}
+    shapes |= {tensor.name: tuple(tensor.dims) for graph in scopes(model) for tensor in graph.initializer}
+    lost = {}
+    for node in (node for node in all_nodes(model) if node.op_type == "Conv" and len(node.input) > 1 and node.output):
+        terms = math.prod(size or 1 for size in (shapes.get(node.input[1]) or ())[1:])
+        lost[node.output[0]] = min(int(math.log(max(terms / _TERMS_A_ROUNDING, 1), 4)), _MOST_BITS_LOST)
+    return lost
+
+
+def _float_types(model: ModelProto) -> dict[str, str]:
     codes = {v.name: v.type.tensor_type.elem_type for graph in scopes(model) for v in declared_values(graph)}
     codes |= {tensor.name: tensor.data_type for graph in scopes(model) for tensor in graph.initializer}
     return {name: _NAMES[code] for name, code in codes.items() if code in _NAMES}
 
 
 class _Writer:
-    def __init__(self, model: ModelProto, types: Mapping[str, str], float32_as: str, tf32: bool) -> None:
-        self._types, self._taken = types, tensor_names(model)
+    def __init__(self, model: ModelProto, float32_as: str, tf32: bool) -> None:
+        inferred = _inferred(model)
+        self.types, self._lost, self._taken = _float_types(inferred), _lost_in_sums(inferred), tensor_names(model)
         self._float32_as, self._tf32 = float32_as, tf32
         self._has_where = opset_of(model) >= _FIRST_OPSET_WITH_WHERE
         constants = {tensor.name for tensor in model.graph.initializer}
@@ -81,11 +102,11 @@ class _Writer:
         return name
 
     def _format(self, name: str) -> str:
-        return self._types[name] if self._types[name] in ("float16", "bfloat16") else self._float32_as
+        return self.types[name] if self.types[name] in ("float16", "bfloat16") else self._float32_as
 
-    def _round(self, name: str, form: str) -> str:
+    def _round(self, name: str, form: str, lost: int = 0) -> str:
         """Veltkamp's splitting keeps the leading bits. Whole numbers, which may be indices, and NaN and Inf stay."""
-        scaled = self._op("Mul", name, f"{_PREFIX}{BITS[form]}")
+        scaled = self._op("Mul", name, f"{_PREFIX}{BITS[form] - lost * (form == 'float16')}")
         result = self._op("Sub", scaled, self._op("Sub", scaled, name))
         if form == "float16":  # its small numbers lie on a fixed grid
             result = self._op("Sub", self._op("Add", result, f"{_PREFIX}tiny"), f"{_PREFIX}tiny")
@@ -98,7 +119,7 @@ class _Writer:
     def _operand(self, node: NodeProto, name: str, copies: dict[tuple[str, str], str]) -> str:
         """Operands are rounded too, which leaves room for whatever an operator rounds inside."""
         wide = copies.get((name, ""), name)
-        if name not in self._types or node.op_type in EXACT:
+        if name not in self.types or node.op_type in EXACT:
             return wide
         form, is_product = self._format(name), node.op_type in PRODUCTS or node.domain not in STANDARD_DOMAINS
         if is_product and self._tf32 and form == "float32":
@@ -111,7 +132,7 @@ class _Writer:
 
     def _write(self, node: NodeProto, copies: dict[tuple[str, str], str]) -> None:
         varies = node.op_type not in ("Shape", "Size") and not self._varying.isdisjoint(reads(node))
-        inputs = [name for name in node.input if name in self._types]
+        inputs = [name for name in node.input if name in self.types]
         for body in subgraphs(node):
             self._varying.update(value.name for value in body.input)
             self.rewrite(body, copies)
@@ -119,15 +140,15 @@ class _Writer:
         self._nodes.append(node)
         self._varying.update(node.output if varies else ())
         for position, name in enumerate(node.output):
-            if name not in self._types:
+            if name not in self.types:
                 continue
-            widens = self._types[name] != "float32" and (not inputs or node.op_type in _SOURCES)
+            widens = self.types[name] != "float32" and (not inputs or node.op_type in _SOURCES)
             rounds = varies and node.op_type not in EXACT
             if widens or rounds:
                 result = node.output[position] = fresh_name(f"{_PREFIX}t{len(self._taken)}", self._taken)
                 result = self._op("Cast", result, to=TensorProto.FLOAT) if widens else result
                 if rounds:
-                    self._round(result, self._format(name))
+                    self._round(result, self._format(name), self._lost.get(name, 0))
                 self._nodes[-1].output[0] = name
             if rounds or (inputs and self._rounded.issuperset(inputs) and node.op_type not in _SOURCES):
                 self._rounded.add(name)
@@ -137,7 +158,7 @@ class _Writer:
         around, self._nodes, copies = self._nodes, [], dict(outer or {})
         given = [*(tensor.name for tensor in graph.initializer), *(v.name for v in graph.input if outer is None)]
         for name in dict.fromkeys(given):
-            if self._types.get(name, "float32") != "float32":
+            if self.types.get(name, "float32") != "float32":
                 copies[name, ""] = self._op("Cast", name, to=TensorProto.FLOAT)
         for node in graph.node:
             self._write(copy_of(node), copies)
@@ -171,7 +192,6 @@ def with_rounding(model: ModelProto, *, float32_as: str, tf32: bool) -> Rounded:
     constants = {tensor.name for tensor in model.graph.initializer}
     keep_only(model.graph.input, lambda value: value.name not in constants)
     model.ir_version = max(model.ir_version, _FIRST_IR_WITH_PLAIN_CONSTANTS)
-    types = _float_types(model)
-    _Writer(model, types, float32_as, tf32).rewrite(model.graph, None)
+    (writer := _Writer(model, float32_as, tf32)).rewrite(model.graph, None)
     model.graph.input.extend(helper.make_tensor_value_info(name, TensorProto.FLOAT, ()) for name in settings(0))
-    return Rounded(model, _expose_rankings(model.graph), types)
+    return Rounded(model, _expose_rankings(model.graph), writer.types)

@@ -152,8 +152,9 @@ def told_apart(files: Sequence[Sequence[Result]], *, across: bool) -> list[list[
     return [list(map(named, results)) for results in files]
 
 
-def as_flaky(result: Result, differing: str, agreeing: int, runs: int) -> Result:
-    reason = f"{agreeing} of {runs} runs gave {result.outcome}; another gave {differing}"
+def as_flaky(result: Result, differing: str, agreeing: int, runs: int, host: str = "") -> Result:
+    other = "that in other native functions" if differing == str(result.outcome) else differing
+    reason = f"{agreeing} of {runs} runs gave {result.outcome}; another gave {other}{host and f' on {host}'}"
     return replace(result, verdict="flaky", fails=True, reason=reason)
 
 
@@ -162,7 +163,7 @@ def _merge_hosts(results: list[Result]) -> Result:
     first, *others = sorted(results, key=lambda result: (result.status is None, result.verdict != "flaky"))
     for other in others:
         if first.outcome and other.outcome and not same_outcome(first.outcome, other.outcome):
-            return as_flaky(first, f"{other.outcome} on {other.host}", 1, len(results))
+            return as_flaky(first, str(other.outcome), 1, len(results), other.host)
     return first
 
 
