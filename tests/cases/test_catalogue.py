@@ -40,14 +40,12 @@ def test_two_hundred_cases_of_which_eighty_five_show_their_failure():
     assert sum("user-error" not in case.tags for case in shown) >= 85
 
 
-def test_every_case_found_here_has_a_failing_record_or_says_that_it_lacks_one():
+def test_every_case_found_here_has_a_failing_record():
     def is_recorded(case):
         own = (each for each in read_records(case.folder) if each.target != "sm75" or "wrong-result" not in case.tags)
         return any(record.status != "ok" for record in own)
 
-    unrecorded = [case for case in CASES if "found-here" in case.tags and not is_recorded(case)]
-    assert names(unrecorded) == ["relu-squared-after-bias"]
-    assert all("not recorded" in expect.note for case in unrecorded for expect in case.expect)
+    assert names(case for case in CASES if "found-here" in case.tags and not is_recorded(case)) == []
 
 
 def test_every_record_is_of_a_variant_that_exists():

@@ -64,7 +64,8 @@ def repeated(g):
 @writes("square-as-Pow")
 def square(g):
     x = g.input(g.dims())
-    return [g.op("Mul", x, g.pick(x, g.op("Identity", g.op("Identity", x))))]
+    other = g.pick(x, g.op("Identity", g.op("Identity", x)), g.op("Relu", x))
+    return [g.op("Mul", *g.pick((x, other), (other, x)))]
 
 
 @writes("float-biases", "float-weights")

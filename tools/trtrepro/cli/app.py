@@ -7,6 +7,7 @@ import sys
 
 import typer
 
+from trtrepro import __version__
 from trtrepro.cli.options import with_model_options
 from trtrepro.core.errors import ExitCode, InputError, TrtReproError
 
@@ -23,9 +24,7 @@ INTERRUPTED = 130
 
 def _show_version(wanted: bool) -> None:
     if wanted:
-        from importlib.metadata import version
-
-        print(f"trtrepro {version('trtrepro')}")
+        print(f"trtrepro {__version__}")
         raise typer.Exit
 
 

@@ -116,7 +116,13 @@ def _uneven_parts(node: NodeProto, wiring: Wiring) -> bool:
 
 
 def _squares(node: NodeProto, wiring: Wiring) -> bool:
-    return len(node.input) == 2 and origin_of(node.input[0], wiring) == origin_of(node.input[1], wiring)
+    """A Relu times its own input is its square too."""
+
+    def base(name: str) -> str:
+        maker = wiring.maker(name := origin_of(name, wiring))
+        return origin_of(maker.input[0], wiring) if maker and maker.op_type == "Relu" else name
+
+    return len(node.input) == 2 and base(node.input[0]) == base(node.input[1])
 
 
 def _long_sequence(node: NodeProto, wiring: Wiring) -> bool:

@@ -3,11 +3,11 @@
 import base64
 import hashlib
 from collections.abc import Sequence
-from importlib.metadata import version
 from pathlib import Path
 
 import jinja2
 
+from trtrepro import __version__
 from trtrepro.core.text import counted
 
 _FOLDER = Path(__file__).parent
@@ -36,4 +36,4 @@ def framed(name: str, styles: Sequence[str], scripts: Sequence[str], **values: o
     style, script = _joined(["frame.css", *styles]), _joined(["frame.js", *scripts])
     policy = f"default-src 'none'; style-src {_policy_source(style)}; script-src {_policy_source(script)}"
     template = environment.get_template(name)
-    return template.render(style=style, script=script, policy=policy, version=version("trtrepro"), **values)
+    return template.render(style=style, script=script, policy=policy, version=__version__, **values)

@@ -9,6 +9,7 @@ from pathlib import Path
 
 from msgspec.structs import replace
 
+from trtrepro import __version__
 from trtrepro.core.drivers import reference_driver
 from trtrepro.core.errors import InputError, NotObserved
 from trtrepro.core.job import CPU, Job
@@ -49,7 +50,7 @@ def environment_of(job: Job) -> Environment:
         machine=platform.machine(),
         container=bool(job.toolchain.image)
         or any(Path(mark).exists() for mark in ("/.dockerenv", "/run/.containerenv")),
-        trtrepro=version("trtrepro"),
+        trtrepro=__version__,
     )
 
 

@@ -122,5 +122,8 @@ def square_as_power(site: Site) -> list[str] | None:
     """TensorRT-RTX 1.6 fuses a Relu's square into the linear layer before it, but not where it is a Pow."""
     if site.node.op_type != "Mul" or (dtype := site.dtype(site.input(0))) not in FLOATS:
         return None
-    first, second = map(site.origin, site.node.input)
-    return [site.op("Pow", first, site.constant(2, dtype))] if first == second else None
+    factors = [site.origin(name) for name in site.node.input]
+    rectified = {name: site.origin(relu.input[0]) for name in factors if (relu := site.maker(name, "Relu"))}
+    if len({rectified.get(name, name) for name in factors}) > 1:  # a Relu times its own input is its square too
+        return None
+    return [site.op("Pow", next(iter(rectified), factors[0]), site.constant(2, dtype))]
