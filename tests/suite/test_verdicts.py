@@ -3,10 +3,12 @@ from pathlib import Path
 import pytest
 from msgspec.structs import replace
 
+from support.reports import OLD, result
 from support.suite import expect
 from trtrepro.core.observation import Observation, same_outcome
 from trtrepro.manifest.parser import parse_case
 from trtrepro.suite.evidence import Record, Setting, gather
+from trtrepro.suite.results import as_flaky
 from trtrepro.suite.verdicts import weigh
 
 BUILT = Observation(stage="build", status="ok")
@@ -140,3 +142,8 @@ def test_frames_tell_crashes_apart_within_one_build_only():
     assert same_outcome(first, replace(first, frames=("lib+0x2",), binary="rtx-1.7/2"))
     assert not same_outcome(first, replace(first, frames=("libm:sin+0x1",), binary="rtx-1.7/2"))
     assert not same_outcome(first, replace(first, stage="parse"))
+
+
+def test_two_crashes_that_read_alike_say_what_differs():
+    crash = result("a", OLD, "crash", signature="SIGSEGV")
+    assert as_flaky(crash, str(crash.outcome), 1, 2).reason.endswith("another gave that in other native functions")

@@ -38,6 +38,15 @@ def test_faults_of_the_machine_are_not_recorded(cli, tmp_path):
     assert not list(tmp_path.rglob("observed.jsonl"))
 
 
+def test_a_run_that_was_only_partly_compared_is_not_recorded_as_right(cli, tmp_path):
+    graph = "g (float[3] x) => (float[3] y, float[3] z) { y = Relu(x)\n z = RandomUniformLike(x) }"
+    partly = write_case(tmp_path / "cases", "partly", f'<ir_version: 10, opset_import: ["" : 18]>\n{graph}')
+    wholly = write_case(tmp_path / "cases", "wholly", RELU)
+    assert cli("record", "--driver", "ort-cpu").returncode == 0
+    assert [json_lines(each / "observed.jsonl")[0]["stage"] for each in (partly, wholly)] == ["run", "compare"]
+    assert "2 passed" in run_pytest(tmp_path, "--driver", "ort-cpu", "--strict-matrix").stdout
+
+
 def test_a_damaged_file_is_reported_and_left_alone(cli, tmp_path):
     observed = write_case(tmp_path / "cases", "a") / "observed.jsonl"
     observed.write_text('{"format": 3}\n')

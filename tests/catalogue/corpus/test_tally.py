@@ -10,6 +10,7 @@ from support.reports import NEW, OLD, result
 from trtrepro.catalogue.corpus.architectures import ExportRecord
 from trtrepro.catalogue.corpus.exporting import Exported, Failed, Form
 from trtrepro.catalogue.corpus.tally import add_to_tally, read_tally
+from trtrepro.core.caveats import NotCompared
 from trtrepro.core.errors import InputError
 from trtrepro.reports.tally_text import tally_lines
 from trtrepro.suite.results import write_results
@@ -69,6 +70,11 @@ def test_a_wrong_result_is_not_fixed_by_a_release_that_only_built(add):
         f"  {OLD}, sm86, python: 3 of 3 build, 1 run right",
         f"  {NEW}, sm86, python: 1 of 1 build, not run",
     ]
+
+
+def test_a_run_that_was_only_partly_compared_is_not_counted_as_right(add):
+    partly = cell("b", OLD, stage="compare", caveats=(NotCompared("ties", ("boxes",)),))
+    assert add(cell("a", OLD, stage="compare"), partly)[0][1] == f"  {OLD}, sm86, python: 2 of 2 build, 1 run right"
 
 
 def test_only_evidence_about_these_very_models_counts(add):

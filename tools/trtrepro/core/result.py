@@ -106,6 +106,12 @@ class Result(Struct, frozen=True, kw_only=True):
         return (self.stage, self.status) == ("compare", "ok") and all_compared(self.caveats)
 
     @property
+    def whole_stage(self) -> Stage:
+        """For evidence that keeps no caveats, where a pass that left an output out must not read as right."""
+        assert self.stage
+        return "run" if (self.stage, self.status) == ("compare", "ok") and not self.ran_right else self.stage
+
+    @property
     def could_run(self) -> bool:
         return self.gpu_visible or self.architecture == "cpu"
 

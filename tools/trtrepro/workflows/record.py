@@ -40,7 +40,7 @@ def _as_record(result: Result) -> Record:
         target=result.architecture,
         driver=result.driver,
         gpu_visible=result.gpu_visible,
-        stage=outcome.stage,
+        stage=result.whole_stage,
         status=outcome.status,
         signature=outcome.signature,
         signal=outcome.signal,

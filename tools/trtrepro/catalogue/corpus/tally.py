@@ -107,7 +107,6 @@ def _export_line(record: ExportRecord) -> Exports:
 
 
 def _outcome_line(record: ExportRecord, result: Result) -> Outcomes:
-    assert result.stage
     assert result.status
     return Outcomes(
         dtype=record.form.dtype,
@@ -117,7 +116,7 @@ def _outcome_line(record: ExportRecord, result: Result) -> Outcomes:
         toolchain=result.toolchain,
         target=result.target,
         driver=result.driver,
-        stage=result.stage,
+        stage=result.whole_stage,
         status=result.status,
         signature=result.signature or "",
         unlisted=bool(unlisted_in(result.caveats)),
