@@ -103,6 +103,7 @@ def test_passes_on_is_refused_where_the_model_fails_too(reduce, tmp_path):
 def test_a_model_that_builds_gives_a_message_and_no_file(reduce, tmp_path):
     done = reduce(planted("chain", "Tanh(t)"))
     assert (done.returncode, "does not fail here" in done.stderr) == (3, True)
+    assert "Nothing was run" in done.stderr
     assert not (tmp_path / "new").exists()
 
 

@@ -144,6 +144,16 @@ def pool(size, attributes):
             graph("t = Relu(x)"),
             graph("u = Scan(x) <num_scan_inputs = 1, body = b (float[3] row) => (float[3] r) { r = Relu(row) }>"),
         ),
+        (
+            'node = { op = "Relu", operands = [{ model_input = true }] }',
+            graph("n = Identity(x)  t = Relu(n)"),
+            graph("n = Neg(x)  t = Relu(n)"),
+        ),
+        (
+            'node = { op = "Conv", when = "long-stride" }',
+            graph('t = Conv <strides = [10], auto_pad = "SAME_UPPER"> (x, x)', "float[2,32,20]"),
+            graph("t = Conv <strides = [10]> (x, x)", "float[2,32,20]"),
+        ),
         ('node.op = "Relu"', graph("t = Relu(x)"), graph("unread = Relu(x)  t = Neg(x)")),
         (POOL, pool(5, "kernel_shape = [2], pads = [1,1]"), pool(5, "kernel_shape = 2, pads = [1,1]")),
         (POOL, pool(5, "kernel_shape = [2], pads = [1,1]"), pool(6, "kernel_shape = [2], pads = [1,1]")),

@@ -2,6 +2,7 @@
 
 import numpy as np
 import pytest
+from msgspec.structs import replace
 
 from support.jobs import PRETEND_GPU, cpu_job, onnx_model
 from trtrepro.core.caveats import all_compared
@@ -82,6 +83,21 @@ def test_a_nan_is_right_only_if_a_tie_leads_to_it(tmp_path, row, status):
     x, table = np.float16([[1.3, 0.7, 0.1]] * 8), np.float32([[1] * 16, [2] * 16, [3] * 16])
     x[0, 1], table[row] = np.nextafter(x[0, 0], np.float16(0)), np.nan
     assert judged(tmp_path, model, {"x": x, "table": table}, table[[[row], *[[0]] * 7]]).status == status
+
+
+def test_a_model_that_chooses_is_judged_at_every_shape_though_the_first_is_wrong(tmp_path):
+    model = onnx_model(
+        tmp_path, "(float[N,16] x) => (float[N,16] y, int64[N,1] i) { y = Exp(x)\n i = ArgMax<axis=1>(x) }"
+    )
+    inputs, outputs = [], []
+    for index, (rows, factor) in enumerate([(8, 1.5), (32, np.nan)]):
+        x = np.random.default_rng(0).uniform(1, 2, (rows, 16)).astype(np.float32)
+        given = {"y": np.exp(x) * np.float32(factor), "i": x.argmax(1)[:, None]}
+        inputs += [replace(each, inference=index) for each in write_buffers({"x": x}, tmp_path, f"in{index}")]
+        outputs += [replace(each, inference=index) for each in write_buffers(given, tmp_path, f"out{index}")]
+    ran = {"inputs": tuple(inputs), "outputs": tuple(outputs), "inferences": ("usual", "largest")}
+    trace = Trace(exit=Exit(returncode=0, log=""), stage="run", status="ok", **ran)
+    assert check_outputs(cpu_job(tmp_path, model, **RTX), trace).signature == "NaN positions differ"
 
 
 def test_a_tie_that_rounding_tips_is_not_taken_for_noise(tmp_path):

@@ -30,6 +30,13 @@ def test_bisect_follows_one_model_through_the_files(cli):
     assert "does not list SM 9.0" in done.stdout
 
 
+def test_bisect_takes_a_name_that_only_the_files_know(cli, tmp_path):
+    for path in OLD, NEW:
+        (tmp_path / path.name).write_text(path.read_text().replace("cast-or-wrong-result", "elsewhere"))
+    assert "regressed: compare:mismatch" in cli("bisect", "elsewhere", OLD.name, NEW.name).stdout
+    assert cli("bisect", "nowhere", OLD.name, NEW.name).returncode == 2
+
+
 def test_a_report_of_such_results_is_labelled(cli, tmp_path):
     cli("report", OLD, NEW, "-o", "a.md", "-o", "a.html")
     assert all("does not list SM 9" in (tmp_path / name).read_text() for name in ("a.md", "a.html"))

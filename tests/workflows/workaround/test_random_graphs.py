@@ -323,7 +323,13 @@ def nearest_resize(g):
 def long_strides(g):
     g.tolerance, rank = 1e-4, g.integer(1, 2)
     x, kernel = g.input([g.size(), 2, *(g.size(12, 50) for _ in range(rank))]), g.integers(rank, 1, 12)
-    window = {"strides": g.integers(rank, 7, 18), "pads": g.integers(2 * rank, 0, 5)}
+    padding = g.pick(
+        {}, {"pads": g.integers(2 * rank, 0, 5)}, {"auto_pad": g.pick("VALID", "SAME_UPPER", "SAME_LOWER")}
+    )
+    strides = g.integers(rank, 7, 12 if "auto_pad" in padding else 18)
+    if "auto_pad" in padding:  # ONNX Runtime lets a stride that is longer than the kernel make these pads negative
+        kernel = [max(pair) for pair in zip(kernel, strides, strict=True)]
+    window = {"strides": strides, **padding}
     return [g.op("Conv", x, g.weights([3, 2, *kernel]), g.weights([3]), **window)]
 
 

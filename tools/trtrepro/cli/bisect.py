@@ -35,7 +35,7 @@ def command(
     from trtrepro.reports.bisect_text import bisect_lines
     from trtrepro.suite.overrides import overridden
     from trtrepro.suite.subjects import find_variants
-    from trtrepro.workflows.bisect.files import bisect_files
+    from trtrepro.workflows.bisect.files import bisect_files, holds
     from trtrepro.workflows.bisect.search import bisect
     from trtrepro.workflows.bisect.versions import versions_to_try
 
@@ -43,12 +43,16 @@ def command(
     named = [word for word in subjects or () if Path(word) not in files]
     if len(named) > 1 or not (named or files):
         raise InputError("give one case or model, results files that end in .jsonl, or both")
-    variants = [
-        each for word in named for each in find_variants(word, cases or (), options.model_flags(context), variant)
-    ]
+    flags = options.model_flags(context)
+    try:
+        variants, name = [each for word in named for each in find_variants(word, cases or (), flags, variant)], ""
+    except InputError:
+        if flags or variant or not holds(files, named[0]):
+            raise
+        variants, name = [], named[0]
     variants = overridden(variants, options.overrides(context))
     if files:
-        found = bisect_files(files, variants, toolchain or (), target or (), driver or (), versions)
+        found = bisect_files(files, variants, toolchain or (), target or (), driver or (), versions, name)
     else:
         toolchains, missing = versions_to_try(variants, toolchain or (), versions, install)
         found = bisect(variants, toolchains, target or (), driver or (), missing)

@@ -135,7 +135,8 @@ def _long_stride(node: NodeProto, wiring: Wiring) -> bool:
     given, kernel = attributes_of(node), wiring.shape(node.input[1]) or ()
     is_long = max(given.get("strides", [1])) > LONGEST_SAFE_STRIDE
     is_deep = len(kernel) > 2 and (kernel[1] or 0) > _FEW_CHANNELS
-    return is_long and is_deep and (len(kernel) > 3 or any(given.get("pads", [])))
+    is_padded = any(given.get("pads", [])) or given.get("auto_pad", "").startswith("SAME")
+    return is_long and is_deep and (len(kernel) > 3 or is_padded)
 
 
 def _group_for_each_channel(node: NodeProto, wiring: Wiring) -> bool:

@@ -40,7 +40,7 @@ def _operand_fits(operand: Operand, name: str, node: NodeProto, wiring: Wiring) 
     maker = wiring.maker(origin_of(name, wiring))
     if operand.made_by and not (maker and _fits(operand.made_by, maker, wiring)):
         return False
-    if operand.model_input not in (None, wiring.is_model_input(name)):
+    if operand.model_input not in (None, wiring.is_model_input(origin_of(name, wiring))):
         return False
     if operand.spread is not None and operand.spread != _is_spread(name, node, wiring):
         return False

@@ -8,7 +8,6 @@ from msgspec.structs import replace
 from trtrepro.core.caveats import Caveat, NotCompared
 from trtrepro.core.errors import InputError, Unsupported, suggest
 from trtrepro.core.job import Job
-from trtrepro.graphs.choices import CHOOSING
 from trtrepro.runner.arrays import read_buffers, same_arrays, stored_outputs
 from trtrepro.runner.comparison import Mismatch, compare_outputs, default_tolerance, is_stated, worst_of
 from trtrepro.runner.expectation import Expectation, arithmetic_of, usual_first
@@ -77,8 +76,6 @@ def _compare(job: Job, trace: Trace) -> Trace:
         if mismatch and not (found and inference == "again"):
             deviations = tuple(replace(each, inference=inference) for each in mismatch.deviations)
             found.append(mismatch._replace(deviations=deviations))
-        if found and not set(CHOOSING).isdisjoint(job.model.operators):
-            break  # the answer is known, and each further shape would take a whole search for ties
     caveats |= dict.fromkeys(() if found else _drowned(job, expected))
     trace = replace(trace.noting(*caveats), stage="compare" if any(each.values for each in expected) else "run")
     if (worst := worst_of(found)) is None:

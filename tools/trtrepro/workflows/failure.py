@@ -54,7 +54,7 @@ def find_failure(
     variants = overridden(find_variants(subject, cases, flags, variant), given)
     shipped = None if toolchains else shipped_toolchain()
     selection = select(toolchains, targets, drivers)
-    tried = []
+    tried, has_run = [], False
     for each in variants:
         cells = sorted(plan(each, selection), key=lambda cell: cell.toolchain.version, reverse=True)
         for cell in sorted(cells, key=lambda cell: cell.toolchain != shipped):
@@ -68,7 +68,10 @@ def find_failure(
                 progress.say(f"{cell.id}: {seen}" + "".join(f"\n{label}" for label in unlisted_in(seen.caveats)))
                 return Failure(cell, job, seen)
             tried.append(f"{cell.id}: {seen}")
+            has_run |= seen.stage in ("run", "compare")
     if not tried:
         raise NoFailure(NO_TOOLCHAIN)
     advice = "Name the toolchain, target and flags with which it fails: --toolchain T --target S -- FLAGS"
+    if not has_run:
+        advice += "\nNothing was run. For a wrong result, give this command on a machine with the GPU."
     raise NoFailure("\n  ".join([f"{subject} does not fail here:", *tried]) + f"\n{advice}")

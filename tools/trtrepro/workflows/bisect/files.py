@@ -44,6 +44,10 @@ def _chosen(results: Sequence[Result], variants: Sequence[Variant], paths: Seque
     return own
 
 
+def holds(paths: Sequence[Path], name: str) -> bool:
+    return any(result.case == name for result in read_files(paths))
+
+
 def bisect_files(
     paths: Sequence[Path],
     variants: Sequence[Variant],
@@ -51,8 +55,12 @@ def bisect_files(
     targets: Sequence[str],
     drivers: Sequence[str],
     versions: str,
+    name: str = "",
 ) -> Bisection:
-    """Hosts may have other models of one architecture, so cells are lined up by that."""
+    """`name` is that of a model which only the files know.
+
+    Hosts may have other models of one architecture, so cells are lined up by that.
+    """
     everything, wanted = read_files(paths), parse_range(versions)
 
     def is_wanted(toolchain: str) -> bool:
@@ -62,7 +70,7 @@ def bisect_files(
     order = sorted(filter(is_wanted, {result.toolchain for result in everything}), key=split_id)
     if len(products := {split_id(toolchain)[0] for toolchain in order}) > 1:
         raise InputError(f"bisect follows one product's versions; choose one with --toolchain {min(products)}")
-    own = _chosen(everything, variants, paths)
+    own = _chosen([result for result in everything if name in ("", result.case)], variants, paths)
     lines: dict[tuple[object, ...], list[Result]] = defaultdict(list)
     for result in sorted(cells_of(own, ""), key=lambda result: split_id(result.toolchain)):
         if result.toolchain in order and result.is_among(targets, drivers):

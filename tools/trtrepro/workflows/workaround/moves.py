@@ -163,6 +163,7 @@ _REPAIRS = (
         "repairs",
     ),
 )
+WIDEN = by_node("float32", "compute in float32 in place of other floats", casts.in_float32, r"\bbf?16")
 _SWEEPING = (
     by_node("unroll-loops", "unroll loops with a constant count", control_flow.unroll_loop, "Recurrence|Loop"),
     by_node("flatten-if", "write If as both branches and Where", control_flow.flatten_if, "Conditional"),
@@ -170,7 +171,7 @@ _SWEEPING = (
     by_node("keep-dropped-rows", "put the rows that a mask drops last", selections.keep_dropped_rows, "NonZero"),
     by_node("DFT-as-MatMul", "write DFT as products with cosines and sines", missing.dft_as_products, "DFT"),
     by_node("bits-as-arithmetic", "write bitwise operations as Div and Mul", missing.bits_as_arithmetic, "Bitwise"),
-    by_node("float32", "compute in float32 in place of other floats", casts.in_float32, r"\bbf?16"),
+    WIDEN,
     by_node("float-products", "compute integer products in float32", casts.integer_products_in_float, "INT32|INT64"),
     by_node("float-weights", "store quantized weights as floats", folding.dequantize_weights, "HW-specific"),
     Move("simulate-quantization", "quantize in float arithmetic", whole_model.simulate_quantization, _QUANTIZED),

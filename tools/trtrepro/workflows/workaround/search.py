@@ -15,7 +15,7 @@ from trtrepro.workflows.workaround.advisories import is_named
 from trtrepro.workflows.workaround.attempts import Attempt, Examiner
 from trtrepro.workflows.workaround.chains import Chain
 from trtrepro.workflows.workaround.goal import Obstacle
-from trtrepro.workflows.workaround.moves import INLINE, Move, rewrites
+from trtrepro.workflows.workaround.moves import INLINE, WIDEN, Move, rewrites
 from trtrepro.workflows.workaround.settings import settings
 from trtrepro.workflows.workaround.trimming import Trimmer
 
@@ -73,6 +73,8 @@ class Search:
             # The parser has named the operator, so a rule for another one cannot help.
             moves = [move for move in moves if move.suits(fault) or not (move.rule or move.corrects)]
         done = chain.steps[-1:] if fault.failure else ()
+        if any(move.role == "lowers" for move in chain.moves):
+            done = (*done, WIDEN.name)  # it would only undo that
         moves = [move for move in moves if move.name not in done and (move.suits(fault) or not only_suited)]
         if fault.advisory or not (self._is_small and self._is_single(chain)):
             moves.sort(key=lambda move: not (move is INLINE or move.suits(fault)))

@@ -25,18 +25,24 @@ def _lengths(site: Site) -> list[int] | None:
     return [size for size in sizes if size] if all(sizes) and len(sizes) == len(_kernel(site)) else None
 
 
-def _uneven_pads(site: Site) -> tuple[list[int], list[int]] | None:
-    """Those before and after each axis of a Conv, if they differ."""
+def _pads(site: Site) -> tuple[list[int], list[int]] | None:
+    """Those before and after each axis of a Conv, if they are fixed."""
     if site.node.op_type != "Conv" or not all(_kernel(site)):
         return None
     mode, pads = site.attributes.get("auto_pad", ""), site.attributes.get("pads", [])
-    before, after = pads[: len(pads) // 2], pads[len(pads) // 2 :]
-    if mode.startswith("SAME") and (lengths := _lengths(site)):
-        axes = zip(lengths, _each(site, "strides"), _spans(site), strict=True)
-        totals = [max((math.ceil(length / stride) - 1) * stride + span - length, 0) for length, stride, span in axes]
-        smaller, larger = [total // 2 for total in totals], [total - total // 2 for total in totals]
-        before, after = (smaller, larger) if mode == "SAME_UPPER" else (larger, smaller)
-    return None if before == after else (before, after)
+    if not mode.startswith("SAME"):
+        return pads[: len(pads) // 2], pads[len(pads) // 2 :]
+    if not (lengths := _lengths(site)):
+        return None
+    axes = zip(lengths, _each(site, "strides"), _spans(site), strict=True)
+    totals = [max((math.ceil(length / stride) - 1) * stride + span - length, 0) for length, stride, span in axes]
+    smaller, larger = [total // 2 for total in totals], [total - total // 2 for total in totals]
+    return (smaller, larger) if mode == "SAME_UPPER" else (larger, smaller)
+
+
+def _uneven_pads(site: Site) -> tuple[list[int], list[int]] | None:
+    pads = _pads(site)
+    return pads if pads and pads[0] != pads[1] else None
 
 
 def overpad_and_slice(site: Site) -> list[str] | None:
@@ -74,7 +80,7 @@ def dilate_kernels(site: Site) -> list[str] | None:
 
 def shorten_strides(site: Site) -> list[str] | None:
     """Convolves at a short stride that divides the long one, and keeps every so many results."""
-    if site.node.op_type != "Conv" or site.attributes.get("auto_pad", "").startswith("SAME"):
+    if not (pads := _pads(site)):
         return None
     strides = site.attributes.get("strides", [])
     short = [max(n for n in range(1, LONGEST_SAFE_STRIDE + 1) if stride % n == 0) for stride in strides]
@@ -82,7 +88,8 @@ def shorten_strides(site: Site) -> list[str] | None:
         return None
     axes, steps = range(2, 2 + len(short)), np.floor_divide(strides, short)
     bounds = [0] * len(short), [np.iinfo(np.int64).max] * len(short)
-    return [site.op("Slice", *site.again(*site.node.input, strides=short), *map(site.integers, (*bounds, axes, steps)))]
+    (dense,) = site.again(*site.node.input, strides=short, pads=[*pads[0], *pads[1]] or None, auto_pad=None)
+    return [site.op("Slice", dense, *map(site.integers, (*bounds, axes, steps)))]
 
 
 def pad_for_ceil_mode(site: Site) -> list[str] | None:
