@@ -111,6 +111,7 @@ def test_names_that_8_5_lacks_are_only_those_of_other_releases(classic):
         *("OnnxParserFlag", "OnnxParserFlag.NATIVE_INSTANCENORM", "OnnxParser.set_flag", "OnnxParserRefitter"),
         *("IBuilderConfig.plugins_to_serialize", "ICudaEngine.get_aliased_input_tensor"),
         *("IPluginRegistry.load_library", "Runtime.engine_host_code_allowed"),
+        *("DynamicShapesKernelSpecializationStrategy", "ICudaEngine.create_runtime_config"),
     }
 
 

@@ -44,9 +44,9 @@ def _refit(engine: "trt.ICudaEngine", logger: "trt.Logger", path: str) -> None:
 def _runtime_config(engine: Any, strategy: str) -> Any:
     """Only TensorRT-RTX has these names."""
     strategies = trt.DynamicShapesKernelSpecializationStrategy  # type: ignore[attr-defined]
-    config = engine.create_runtime_config()
-    config.dynamic_shapes_kernel_specialization_strategy = getattr(strategies, strategy)
-    return config
+    runtime_config = engine.create_runtime_config()
+    runtime_config.dynamic_shapes_kernel_specialization_strategy = getattr(strategies, strategy)
+    return runtime_config
 
 
 def run(
@@ -74,8 +74,8 @@ def run(
         if job["refits"] and engine is not None and engine.refittable:
             _refit(engine, logger, job["model"])
         if job["specialization"] and engine is not None:
-            config = _runtime_config(engine, job["specialization"])  # it must outlive the context
-            context = engine.create_execution_context(config)
+            runtime_config = _runtime_config(engine, job["specialization"])  # it must outlive the context
+            context = engine.create_execution_context(runtime_config)
         else:
             context = None if engine is None else engine.create_execution_context()
         if context is None:
