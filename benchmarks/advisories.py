@@ -24,8 +24,9 @@ def matching(variants):
         each.advisory for each in known_advisories() if not (each.advisory.needs_inputs or each.advisory.targets)
     ]
     for variant in variants.values():
-        wiring = Wiring(read_graph(resolve_model(variant).path))
-        if any(matching_nodes(pattern, wiring) for pattern in patterns):
+        model = resolve_model(variant)
+        wiring = Wiring(read_graph(model.path))
+        if any(pattern.is_for(model.model_type) and matching_nodes(pattern, wiring) for pattern in patterns):
             print(variant.case)
 
 
@@ -35,7 +36,7 @@ def held_against(variants, results):
         if result.gpu_visible and result.key[:2] in variants and (result.ran_right or result.status == "mismatch"):
             model, (product, version) = resolve_model(variants[result.key[:2]]), split_id(result.toolchain)
             place = Toolchain(product=product, version=version), Target(name="", sm=int(result.architecture[2:]))
-            advice = advice_for(model.operators, lambda path=model.path: Wiring(read_graph(path)), *place)
+            advice = advice_for(model.operators, lambda m=model: Wiring(read_graph(m.path)), *place, model.model_type)
             known = [each.known for each in advice if not each.needs_inputs]
             outcome = "ran right" if result.ran_right else "wrong"
             told = "with an advisory" if known else "with one for special inputs" if advice else "with none"

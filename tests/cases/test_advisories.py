@@ -5,7 +5,9 @@ from functools import cache
 import onnx.parser
 import pytest
 
+from trtrepro.catalogue.corpus.tally import read_tally
 from trtrepro.core.job import Target, Toolchain
+from trtrepro.core.versions import split_id
 from trtrepro.graphs.matching import matching_nodes
 from trtrepro.graphs.wiring import Wiring
 from trtrepro.suite.advisories import advice_for, known_advisories
@@ -78,3 +80,16 @@ def test_each_failure_at_run_time_says_whose_fault_it_is():
     failing = [case for case in CASES if any(map(goes_wrong, read_records(case.folder)))]
     assert len(failing) >= 15
     assert [case.name for case in failing if not case.fault] == []
+
+
+@pytest.mark.parametrize("entry", [each for each in known_advisories() if each.advisory.model_types])
+def test_an_advisory_that_names_architectures_agrees_with_each_run_of_them(entry):
+    runs = [
+        (name, split_id(line.toolchain), line.status == "mismatch")
+        for line in read_tally(shipped_cases().parent / "records/transformers").outcomes
+        for name in line.architectures
+        if line.stage == "compare" and entry.advisory.is_for(name)
+    ]
+    assert {name for name, _, is_wrong in runs if is_wrong} == set(entry.advisory.model_types)
+    for name, (product, version), is_wrong in runs:
+        assert bool(entry.grounds(Toolchain(product=product, version=version), "sm86")) == is_wrong, (name, version)

@@ -225,3 +225,11 @@ def test_a_library_that_the_exporter_lacks_is_named_with_advice_that_works(serve
     with pytest.raises(Unavailable, match=r"library (timm|pillow), which the exporter lacks.\nExport it") as raised:
         resolve(tmp_path, hub={"repo": "owner/name"})
     assert "pip install" not in str(raised.value)
+
+
+@pytest.mark.parametrize(("stated", "found"), [("", "mixtral"), ("model_type = 'olmoe'", "olmoe")])
+def test_the_hub_gives_the_architecture_unless_the_project_does(server, tmp_path, stated, found):
+    publish(server, ["model.onnx"], config={"model_type": "mixtral"})
+    project = parse_project(f"format = 1\n[models.m]\nhub = 'owner/name'\n{stated}", tmp_path / "trtrepro.toml")
+    assert resolve_model(project.models[0]).model_type == found
+    assert resolve_model(model_variant(Path("hf:owner/name"))).model_type == "mixtral"

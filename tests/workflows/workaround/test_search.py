@@ -29,7 +29,7 @@ def model(name):
 def wrong_at(operator, case):
     """A made-up advisory."""
 
-    def find(graph, toolchain, target):
+    def find(graph, *_):
         nodes = [node.output[0] for node in graph.graph.node if node.op_type == operator]
         return [(case, nodes)] if nodes else []
 

@@ -70,6 +70,7 @@ class ModelSource(Table, frozen=True, kw_only=True):
     weights: Hub | None = None
     args: dict[str, Any] = {}
     fingerprint: Fingerprint | None = None
+    model_type: str = ""
     fidelity: Literal["original", "stand-in", "related"] | None = None
     shows_on: tuple[Product, ...] = ()
 

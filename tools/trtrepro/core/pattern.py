@@ -10,7 +10,7 @@ Scalar = int | float | str
 Condition = Literal[
     "last-window-in-padding", "last-window-overhangs", "odd-crop", "fractional-shrink", "bounds-crossed", "twin",
     "uneven-parts", "stacks-and-may-stop", "squares", "long-sequence", "long-stride", "group-for-each-channel",
-    "to-one-pixel",
+    "to-one-pixel", "swaps-heads-in-a-batch",
 ]  # fmt: skip
 ElementType = Literal[
     "bool", "int8", "uint8", "int16", "uint16", "int32", "uint32", "int64", "uint64",
@@ -55,4 +55,10 @@ class Advisory(Table, frozen=True, kw_only=True):
     to_opset: Annotated[int, Meta(ge=1)] | None = None
     needs_inputs: bool = False  # only special input values, such as NaN, show it
     targets: tuple[Architecture, ...] = ()
+    model_types: tuple[Name, ...] = ()  # where healthy architectures hold the pattern too
     variants: tuple[Name, ...] = ()  # those that show it; by default, each with evidence of going wrong
+
+    def is_for(self, model_type: str) -> bool:
+        """transformers mixes - and _ in its names, so either matches both."""
+        given, *listed = (name.strip().lower().replace("-", "_") for name in (model_type, *self.model_types))
+        return not listed or given in listed

@@ -152,6 +152,10 @@ def _to_one_pixel(node: NodeProto, wiring: Wiring) -> bool:
     return set((wiring.shape(node.output[0]) or ())[2:]) == {1}
 
 
+def _swaps_heads_in_a_batch(node: NodeProto, wiring: Wiring) -> bool:
+    return attributes_of(node).get("perm") == [0, 2, 1, 3] and (wiring.shape(node.input[0]) or ())[:1] != (1,)
+
+
 CONDITIONS: dict[Condition, Callable[[NodeProto, Wiring], bool]] = {
     "last-window-in-padding": _last_window_in_padding,
     "last-window-overhangs": _last_window_overhangs,
@@ -166,4 +170,5 @@ CONDITIONS: dict[Condition, Callable[[NodeProto, Wiring], bool]] = {
     "long-stride": _long_stride,
     "group-for-each-channel": _group_for_each_channel,
     "to-one-pixel": _to_one_pixel,
+    "swaps-heads-in-a-batch": _swaps_heads_in_a_batch,
 }

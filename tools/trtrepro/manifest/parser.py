@@ -17,7 +17,7 @@ MAX_ENTRIES = 200  # of variants, and of expectations
 _WORD_KEYS = {"product", "products", "stage", "status", "drivers", "targets", "fidelity", "shows_on", "sha256"}
 _PATH_KEYS = {"file", "script", "network", "torch", "inputs", "waivers"}
 _LIST_KEYS = {"links", "tags", "products", "drivers", "targets", "shows_on", "variants", "requirements", "files"}
-_LIST_KEYS |= {"op", "types", "gives", "when"}
+_LIST_KEYS |= {"op", "types", "gives", "when", "model_types"}
 _FREE_TABLES = {"args", "options", "dims", "attributes", "unless"}
 _NAMED_TABLES = {"variants", "inputs", "outputs", "models"}
 _SCRIPT_KEYS = ("args", "weights")
@@ -54,7 +54,7 @@ def _apply(base: dict[str, Any], change: dict[str, Any]) -> dict[str, Any]:
     new, old = change.get("model", {}), base["model"]
     source = next((key for key in SOURCE_KEYS if key in new), None)
     if source is not None:
-        dropped = ("sha256",) if source in old else (*SOURCE_KEYS, "sha256", *_SCRIPT_KEYS)
+        dropped = ("sha256",) if source in old else (*SOURCE_KEYS, "sha256", "model_type", *_SCRIPT_KEYS)
         old = {key: value for key, value in old.items() if key not in dropped}
     if new.get("fidelity") == "original":
         old = {key: value for key, value in old.items() if key != "shows_on"}

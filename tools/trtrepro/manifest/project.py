@@ -38,6 +38,7 @@ class ProjectModel(Table, frozen=True, kw_only=True):
     sha256: Sha256 | None = None
     weights: Hub | None = None
     args: dict[str, Any] = {}
+    model_type: str = ""
     dims: dict[str, int | tuple[int, ...]] = {}
     flags: tuple[str, ...] | str = ()
     targets: tuple[_Text, ...] = ()
@@ -90,7 +91,7 @@ def _named_on_the_hub(model: ProjectModel) -> dict[str, Any]:
 
 
 def _variant(name: str, model: ProjectModel, path: Path) -> Variant:
-    keys = {key: getattr(model, key) for key in (*_SOURCES, "sha256", "weights", "args")}
+    keys = {key: getattr(model, key) for key in (*_SOURCES, "sha256", "weights", "args", "model_type")}
     with at(f"models.{name}"):
         keys |= _named_on_the_hub(model)
     check_source(source := ModelSource(**keys), f"models.{name}", _SOURCES)

@@ -4,7 +4,6 @@ import re
 from collections.abc import Sequence
 from functools import cache
 from pathlib import Path, PurePosixPath
-from typing import Any
 
 import msgspec
 
@@ -32,24 +31,30 @@ def is_hub_name(word: Path) -> bool:
 
 def hub_source(name: str) -> ModelSource:
     """`hf:OWNER/NAME[@REVISION][:FILE]` as a source. Raises InputError or Unavailable."""
-    return ModelSource(hub=pinned(hub_named(name)))
+    return pinned_source(hub_named(name))
 
 
 def pinned(hub: Hub) -> Hub:
+    found = pinned_source(hub).hub
+    assert found
+    return found
+
+
+def pinned_source(hub: Hub) -> ModelSource:
     """One commit's ONNX file with its external data, or else no `file`, and in `files` what an export needs.
 
     The hub is asked once, so that both sides of a gate and every later run get the same model, with no network.
     """
 
-    def make(folder: Path) -> dict[str, Any]:
+    def make(folder: Path) -> ModelSource:
         answer = _ask(hub)
         (folder / "hub.json").write_bytes(msgspec.json.encode(answer))
-        return msgspec.structs.asdict(answer)
+        return answer
 
-    entry = store.fetch(digest("pin", hub.repo, hub.revision, hub.file), f"the commit of {spelling(hub)}", make)
-    found = msgspec.convert(entry.record.facts, Hub)
-    if name_of(found) != name_of(hub):
-        _say_once(f"{name_of(hub)} is {name_of(found)}")
+    entry = store.fetch(digest("source", hub.repo, hub.revision, hub.file), f"the commit of {spelling(hub)}", make)
+    found = msgspec.convert(entry.record.facts, ModelSource)
+    if found.hub and name_of(found.hub) != name_of(hub):
+        _say_once(f"{name_of(hub)} is {name_of(found.hub)}")
     return found
 
 
@@ -58,7 +63,7 @@ def _say_once(line: str) -> None:
     progress.say(line)
 
 
-def _ask(hub: Hub) -> Hub:
+def _ask(hub: Hub) -> ModelSource:
     import huggingface_hub
 
     with explained(hub, "the list of files"):
@@ -66,17 +71,19 @@ def _ask(hub: Hub) -> Hub:
     if not (info.sha and isinstance(info.sha, str)):
         raise Unavailable(f"the hub's answer for {spelling(hub)} names no commit; check HF_ENDPOINT")
     names = sorted(sibling.rfilename for sibling in info.siblings or ())
+    model_type = str((info.config or {}).get("model_type") or "")
     if file := _onnx_file(hub, [name for name in names if name.lower().endswith(".onnx")]):
         beside = re.escape(file) + r"[._]data(_\d+)?|" + re.escape(str(PurePosixPath(file).with_suffix(".data")))
-        return Hub(repo=hub.repo, revision=info.sha, file=file, files=_matching(beside, names))
+        found = Hub(repo=hub.repo, revision=info.sha, file=file, files=_matching(beside, names))
+        return ModelSource(hub=found, model_type=model_type)
     weights = next(filter(None, (_matching(kind, names) for kind in _WEIGHTS)), ())
-    if not weights or CONFIG not in names or not (info.config or {}).get("model_type"):
+    if not weights or CONFIG not in names or not model_type:
         raise Unavailable(
             f"{spelling(hub)} has no ONNX file, and is not a transformers model with a {CONFIG} and PyTorch weights"
             + (f" (its library is {info.library_name})" if info.library_name else "")
             + "; export it with its own tools, and name the .onnx file"
         )
-    return Hub(repo=hub.repo, revision=info.sha, files=(CONFIG, *weights))
+    return ModelSource(hub=Hub(repo=hub.repo, revision=info.sha, files=(CONFIG, *weights)), model_type=model_type)
 
 
 def _matching(pattern: str, names: Sequence[str]) -> tuple[str, ...]:

@@ -4,13 +4,15 @@ import os
 from contextlib import suppress
 from pathlib import Path
 
+from msgspec.structs import replace
+
 from trtrepro.core.case import Variant
 from trtrepro.core.errors import InputError, NotObserved, Unavailable
 from trtrepro.core.hub_names import name_of
 from trtrepro.core.job import Model
-from trtrepro.core.manifest import Fingerprint, Hub
+from trtrepro.core.manifest import Fingerprint, ModelSource
 from trtrepro.models.hub import hub_model
-from trtrepro.models.hub_name import pinned
+from trtrepro.models.hub_name import pinned_source
 from trtrepro.models.pretrained import pretrained_model
 from trtrepro.models.recipe import exported_model
 from trtrepro.models.scripts import arguments_for, read_script
@@ -28,12 +30,12 @@ def resolve_model(variant: Variant) -> Model:
         raise Unavailable(source.unavailable)
     if script := source.network or source.torch:
         return _script_model(variant, _case_file(variant, script))
-    found = _find(variant)
+    found = _find(variant, source := _completed(variant))
     if source.sha256 and source.sha256 != found.model.sha256:
         _check_hash(variant, found.file)
     if source.fingerprint:
         _check_fingerprint(variant, source.fingerprint, found)
-    return found.model
+    return replace(found.model, model_type=source.model_type)
 
 
 def recipe_identity(variant: Variant) -> str | None:
@@ -47,23 +49,26 @@ def pinned_name(variant: Variant) -> str:
 
     Raises InputError for a name that gives no one model. If the hub has no answer, `resolve_model` will say so.
     """
-    if variant.model.hub and not variant.manifest:
-        with suppress(NotObserved):
-            return name_of(_completed(variant, variant.model.hub))
+    with suppress(NotObserved):
+        if not variant.manifest and (hub := _completed(variant).hub):
+            return name_of(hub)
     return ""
 
 
-def _completed(variant: Variant, hub: Hub) -> Hub:
-    return hub if hub.files or (hub.file and not variant.project) else pinned(hub)
-
-
-def _find(variant: Variant) -> Found:
+def _completed(variant: Variant) -> ModelSource:
+    """With what the hub says of a repository that is only named."""
     source = variant.model
+    if not (hub := source.hub) or hub.files or (hub.file and not variant.project):
+        return source
+    asked = pinned_source(hub)
+    return replace(source, hub=asked.hub, model_type=source.model_type or asked.model_type)
+
+
+def _find(variant: Variant, source: ModelSource) -> Found:
     if source.recipe:
         script = read_script(_case_file(variant, source.recipe.script), source)
         return exported_model(source, script, f"{variant.case}/{variant.name}")
-    if source.hub:
-        hub = _completed(variant, source.hub)
+    if hub := source.hub:
         return hub_model(hub, source.sha256) if hub.file else pretrained_model(hub)
     if source.url and source.sha256:
         return url_model(source.url, source.sha256)

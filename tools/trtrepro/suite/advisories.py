@@ -2,7 +2,7 @@
 
 import os
 from collections.abc import Callable, Collection, Sequence
-from functools import lru_cache
+from functools import lru_cache, partial
 from pathlib import Path
 from typing import TYPE_CHECKING, NamedTuple
 
@@ -47,6 +47,7 @@ def advice_for(
     wiring: Callable[[], "Wiring"],
     toolchain: Toolchain,
     target: Target,
+    model_type: str = "",
     *,
     special: bool = True,
 ) -> tuple[Advice, ...]:
@@ -54,9 +55,8 @@ def advice_for(
     found = []
     for entry in (each for each in known_advisories() if special or not each.advisory.needs_inputs):
         advisory = entry.advisory
-        if set(operators).isdisjoint(advisory.node.op) or not (
-            grounds := entry.grounds(toolchain, target.architecture)
-        ):
+        may_match = advisory.is_for(model_type) and not set(operators).isdisjoint(advisory.node.op)
+        if not may_match or not (grounds := entry.grounds(toolchain, target.architecture)):
             continue
         from trtrepro.graphs.matching import matching_nodes
 
@@ -90,7 +90,8 @@ def advice_for_job(job: Job) -> tuple[Advice, ...]:
     model = job.model
     if model.kind != "onnx" or job.target.sm is None:
         return ()
-    return advice_for(model.operators, lambda: _wiring(model.path, model.sha256), job.toolchain, job.target)
+    wiring = partial(_wiring, model.path, model.sha256)
+    return advice_for(model.operators, wiring, job.toolchain, job.target, model.model_type)
 
 
 def holds_on(advice: Advice, toolchain_id: str, architecture: str) -> bool:

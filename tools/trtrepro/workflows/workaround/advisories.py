@@ -10,13 +10,15 @@ from trtrepro.graphs.walk import all_nodes
 from trtrepro.graphs.wiring import Wiring
 from trtrepro.suite.advisories import advice_for
 
-Advised = Callable[[ModelProto, Toolchain, Target], Sequence[tuple[str, Sequence[str]]]]
+Advised = Callable[[ModelProto, Toolchain, Target, str], Sequence[tuple[str, Sequence[str]]]]
 
 
-def advised(model: ModelProto, toolchain: Toolchain, target: Target) -> list[tuple[str, list[str]]]:
+def advised(
+    model: ModelProto, toolchain: Toolchain, target: Target, model_type: str = ""
+) -> list[tuple[str, list[str]]]:
     """The case and the nodes of each advisory that needs no special inputs. A node goes by its name, or an output's."""
     operators = {node.op_type for node in all_nodes(model)}
-    found = advice_for(operators, cache(lambda: Wiring(model)), toolchain, target, special=False)
+    found = advice_for(operators, cache(lambda: Wiring(model)), toolchain, target, model_type, special=False)
     return [(advice.known, list(advice.nodes)) for advice in found]
 
 

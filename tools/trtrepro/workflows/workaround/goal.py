@@ -101,7 +101,7 @@ class Goal:
         for target in targets if job.model.kind == "onnx" else ():
             places: dict[str, dict[str, None]] = {}
             if (key := (draft.key, job.toolchain.id, target.name)) not in self._advice:
-                self._advice[key] = self._advised(draft.model, job.toolchain, target)
+                self._advice[key] = self._advised(draft.model, job.toolchain, target, self.job.model.model_type)
             for case, nodes in self._advice[key]:
                 places.setdefault(case, {}).update(dict.fromkeys(nodes))
             for case, names in places.items():

@@ -138,7 +138,7 @@ def is_advised(job: Job, advised: Advised = advised) -> bool:
     if job.model.kind != "onnx":
         return False
     with scratch_folder() as folder:
-        return bool(advised(Trials(job, folder).first().model, job.toolchain, job.target))
+        return bool(advised(Trials(job, folder).first().model, job.toolchain, job.target, job.model.model_type))
 
 
 def find_workarounds(
