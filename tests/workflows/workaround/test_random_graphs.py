@@ -204,8 +204,16 @@ def picked_from_mask(g):
     mask = g.op("GreaterOrEqual", y, g.op("Min", g.op("ReduceMax", y, keepdims=0), g.weights([])))  # never empty
     places = g.op("Transpose", g.op("NonZero", mask), perm=[1, 0])
     listed, count = g.op("GatherND", x, places), g.op("ReduceSum", g.op("Cast", mask, to=TensorProto.INT64), keepdims=0)
+    if g.pick(0, 1):  # rows of a table, by indices that are out of its range wherever the mask is false
+        width, last = g.integer(1, 3), g.constant([g.pick(1, -1)])
+        wild = [g.op("Where", mask, g.input(dims, "int64", -3, 2), g.constant(99)) for _ in range(2)]
+        columns = [g.op("Unsqueeze", g.op("GatherND", each, places), last) for each in wild]
+        rows = g.op("GatherND", g.input([3, 3, width]), g.op("Concat", *columns, axis=g.pick(1, -1)))
+        listed, count = g.op("Reshape", rows, g.constant([-1])), g.op("Mul", count, g.constant(width))
+    else:
+        listed = g.pick(listed, g.op("Reshape", listed, g.constant([-1])))
     indices = g.op("Sub", g.op("Mod", g.input(g.dims(1, 2), "int64", 0, 99), count), g.pick(g.constant(0), count))
-    return [g.op("Gather", g.pick(listed, g.op("Reshape", listed, g.constant([-1]))), indices)]
+    return [g.op("Gather", listed, indices)]
 
 
 @writes("keep-dropped-rows")

@@ -22,22 +22,58 @@ def _order(site: Site, mask: str) -> tuple[str, str]:
     return site.op("ScatterElements", places, ranks, places), count
 
 
+class _Padded:
+    """Makes a list with a row for each chosen place of one mask as long as the mask, by repeating its first row."""
+
+    def __init__(self, site: Site) -> None:
+        self._site, self._places = site, ""
+        self.mask = self.count = ""
+
+    def _values(self, values: str, mask: str) -> str | None:
+        site = self._site
+        if site.rank(mask) != site.rank(values) or self.mask not in ("", mask):
+            return None
+        if not site.same_shape(mask, values):
+            site.limits.append(SAME_SHAPE)
+        if not self.mask:
+            (order, self.count), self.mask = _order(site, mask), mask
+            is_chosen = site.op("Less", site.places(site.op("Size", mask)), self.count)
+            self._places = site.op("Where", is_chosen, order, site.op("Gather", order, site.integers(0)))
+        return site.op("Gather", site.op("Reshape", values, site.integers([-1])), self._places)
+
+    def _is_on_last_axis(self, node: NodeProto) -> bool:
+        given = [each for attribute in node.attribute for each in (attribute.ints or [attribute.i])]
+        stated = None if given else self._site.value(node.input[1])
+        axes = given if stated is None else stated.tolist()
+        return self._site.rank(node.output[0]) == 2 and axes in ([-1], [1])
+
+    def __call__(self, name: str) -> str | None:
+        """Of `x[mask]`, or of `table[x[mask], y[mask]]`, whose indices stay valid."""
+        site = self._site
+        if (node := site.maker(name, "GatherND")) and not any(each.i for each in node.attribute):
+            if mask := mask_of(site, node.input[1]):
+                return self._values(node.input[0], mask)
+            indices = self(node.input[1]) if site.rank(node.input[1]) == 2 else None
+            return indices and site.op("GatherND", node.input[0], indices)
+        if not (node := site.maker(name, "Unsqueeze", "Concat")) or not self._is_on_last_axis(node):
+            return None
+        if node.op_type == "Unsqueeze":
+            return (column := self(node.input[0])) and site.on_axes("Unsqueeze", column, [1])
+        columns = list(filter(None, map(self, node.input)))
+        return site.op("Concat", *columns, axis=1) if len(columns) == len(node.input) else None
+
+
 def pick_by_count(site: Site) -> list[str] | None:
     """`x[mask][indices]`, as which torch.export writes an assignment through a mask."""
     if site.node.op_type != "Gather" or site.rank(listed := site.input(0)) != 1:
         return None
-    flat = site.maker(listed, "Reshape")
-    picked = site.maker(flat.input[0] if flat else listed, "GatherND")
-    if not picked or any(each.i for each in picked.attribute) or not (mask := mask_of(site, picked.input[1])):
+    flat, padded = site.maker(listed, "Reshape"), _Padded(site)
+    if not (rows := padded(flat.input[0] if flat else listed)):
         return None
-    if site.rank(mask) != site.rank(picked.input[0]):
-        return None
-    if not site.same_shape(mask, picked.input[0]):
-        site.limits.append(SAME_SHAPE)
-    (order, count), indices = _order(site, mask), site.cast(site.input(1), INT64)
+    indices = site.cast(site.input(1), INT64)
+    count = site.op("Mul", padded.count, site.op("Div", site.op("Size", rows), site.op("Size", padded.mask)))
     indices = site.op("Where", site.op("Less", indices, site.integers(0)), site.op("Add", indices, count), indices)
-    values = site.op("Reshape", picked.input[0], site.integers([-1]))
-    return [site.op("Gather", values, site.op("Gather", order, indices))]
+    return [site.op("Gather", site.op("Reshape", rows, site.integers([-1])), indices)]
 
 
 def _expands_nothing(site: Site, node: NodeProto) -> bool:
