@@ -411,6 +411,13 @@ def empty_reduction(g):
     return [g.op(operator, g.input(g.dims()), *g.pick([], [g.constant([], "int64")]), noop_with_empty_axes=1)]
 
 
+@writes("sum-as-CumSum")
+def short_sum(g):
+    g.tolerance, dims = 1e-5, g.dims(1, 3)
+    axis = g.integer(-len(dims), len(dims) - 1)
+    return [g.op("ReduceSum", g.input(dims), g.constant([axis]), keepdims=g.pick(0, 1))]
+
+
 @writes("spell-out-norm")
 def global_norm(g):
     g.tolerance = 1e-4

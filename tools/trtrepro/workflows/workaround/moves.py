@@ -103,6 +103,7 @@ _LOCAL = (
     by_node("widen-integers", "compute small integers as int32", casts.widen_small_integers, _SMALL_INTEGERS),
     by_node("outer-as-Mul", "write a column times a row as Mul", operands.outer_product_as_mul, "FP32 GEMM"),
     by_node("sample-in-float32", "sample in the type of a float32 grid", sampling.in_the_grids_type, "GridSample"),
+    by_node("sum-as-CumSum", "write short sums as CumSum and Gather", arithmetic.sum_by_running_total, "time limit"),
     by_node("split-TopK", "take a large TopK in several rounds", top_k.split_top_k, "TopK|3840"),
     by_node("masks-as-Where", "write masked updates with Where", masks.masked_update_as_where, "NonZero"),
     by_node(

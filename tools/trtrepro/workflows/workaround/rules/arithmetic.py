@@ -1,7 +1,9 @@
-"""Operators that TensorRT builds and computes wrongly, in plainer arithmetic."""
+"""Operators that TensorRT computes wrongly or builds too slowly, in plainer arithmetic."""
 
 from collections.abc import Sequence
 from functools import partial, reduce
+
+from onnx import TensorProto
 
 from trtrepro.workflows.workaround.rules.casts import BOOL, FLOATS, largest
 from trtrepro.workflows.workaround.site import Site
@@ -10,6 +12,7 @@ from trtrepro.workflows.workaround.site import Site
 _OF_ONE_VALUE = {"ReduceL1": "Abs", "ReduceL2": "Abs", "ReduceLogSum": "Log", "ReduceSumSquare": "Mul"}
 _OF_ONE_VALUE |= {f"Reduce{name}": "Identity" for name in ("Sum", "Mean", "Max", "Min", "Prod", "LogSumExp")}
 REDUCTIONS = tuple(_OF_ONE_VALUE)
+_SHORT_SUM = 16
 _OPSET_OF_ONE_AXIS = 13  # LogSoftmax took all the axes from its own on before
 
 
@@ -39,6 +42,17 @@ def skip_empty_reduction(site: Site) -> list[str] | None:
         return None
     operator = _OF_ONE_VALUE[site.node.op_type]
     return [site.op(operator, *[site.input(0)] * (1 + (operator == "Mul")))] if _reduced_axes(site) == [] else None
+
+
+def sum_by_running_total(site: Site) -> list[str] | None:
+    """In a chain of normalisations, each short sum that TensorRT-RTX fuses multiplies the time of the build."""
+    if site.node.op_type != "ReduceSum" or site.dtype(data := site.input(0)) != TensorProto.FLOAT:
+        return None
+    axes, shape = _reduced_axes(site) or [], site.shape(data)
+    if len(axes) != 1 or not shape or not 0 < (length := shape[axes[0]] or 0) <= _SHORT_SUM:
+        return None
+    last = site.integers([length - 1] if site.attributes.get("keepdims", 1) else length - 1)
+    return [site.op("Gather", site.op("CumSum", data, site.integers(axes[0])), last, axis=axes[0])]
 
 
 def _log_sum_exp(site: Site, axes: Sequence[int]) -> tuple[str, str, str]:
