@@ -154,6 +154,11 @@ def pool(size, attributes):
             graph('t = Conv <strides = [10], auto_pad = "SAME_UPPER"> (x, x)', "float[2,32,20]"),
             graph("t = Conv <strides = [10]> (x, x)", "float[2,32,20]"),
         ),
+        (
+            'node = { op = "Conv", when = "long-stride" }',
+            graph('t = Conv <strides = [12], auto_pad = "SAME_UPPER"> (x, x)', "float[2,32,20]"),
+            graph('t = Conv <strides = [20], auto_pad = "SAME_UPPER"> (x, x)', "float[2,32,20]"),
+        ),
         ('node.op = "Relu"', graph("t = Relu(x)"), graph("unread = Relu(x)  t = Neg(x)")),
         (POOL, pool(5, "kernel_shape = [2], pads = [1,1]"), pool(5, "kernel_shape = 2, pads = [1,1]")),
         (POOL, pool(5, "kernel_shape = [2], pads = [1,1]"), pool(6, "kernel_shape = [2], pads = [1,1]")),

@@ -145,6 +145,15 @@ def test_a_convolution_may_keep_its_sums_in_float16(tmp_path, channels, width):
     assert judged(tmp_path, model, {"x": x, "w": w}, y * np.float16(1.06)).status == "mismatch"
 
 
+@pytest.mark.parametrize(("stride", "stage"), [(3, "compare"), (4, "run"), (10, "run")])
+def test_same_padding_that_onnx_runtime_crops_raises_no_alarm(tmp_path, stride, stage):
+    conv = f'Conv <kernel_shape = [1], strides = [{stride}], auto_pad = "SAME_UPPER"> (x, w)'
+    model = onnx_model(tmp_path, f"(float[1,1,60] x, float[1,1,1] w) => (float[1,1,?] y) {{ y = {conv} }}")
+    x = np.arange(60, dtype=np.float32).reshape(1, 1, 60)
+    trace = judged(tmp_path, model, {"x": x, "w": np.ones((1, 1, 1), np.float32)}, x[..., ::stride].copy())
+    assert (trace.stage, trace.status) == (stage, "ok")
+
+
 def test_an_output_that_rounding_drowns_is_not_compared(tmp_path):
     model = onnx_model(
         tmp_path, "(float16[64] x, float16[64] big) => (float16[64] y) { s = Add(x, big)\n y = Sub(s, big) }"

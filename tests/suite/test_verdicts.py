@@ -13,6 +13,7 @@ from trtrepro.suite.verdicts import weigh
 
 BUILT = Observation(stage="build", status="ok")
 COMPARED = Observation(stage="compare", status="ok")
+PARTLY = replace(COMPARED, partly=True)
 BUG = Observation(stage="build", status="error", signature="bug", log="the bug")
 OTHER = Observation(stage="build", status="error", signature="other", log="something else")
 CRASH = Observation(stage="build", status="crash", signature="SIGSEGV", signal="SIGSEGV", log="the bug")
@@ -29,6 +30,7 @@ def bug(versions="*", **more):
 
 def saw(seen, toolchain="rtx-1.6.1", **changes):
     place = {"variant": "default", "target": "sm86", "driver": "python", "model": "m", "settings": "s"} | changes
+    place["partly"] = seen.partly
     return Record(
         format=1, toolchain=toolchain, stage=seen.stage, status=seen.status, signature=seen.signature, **place
     )
@@ -52,6 +54,8 @@ TABLE = {
     "fixed since an earlier version": (bug("<1.6"), [], BUILT, "fixed", False),
     "built, not run": (expect("mismatch"), [], BUILT, "passed", False),
     "run, and right": (expect("mismatch"), [], COMPARED, "fixed", True),
+    "partly compared is not fixed": (expect("mismatch"), [], PARTLY, "passed", False),
+    "but guards what it compared": ("", [saw(PARTLY)], MISMATCH, "regressed", True),
     "an ok covers only its stages": ("", [saw(BUILT)], MISMATCH, "untriaged", False),
     "observed, the same": ("", [saw(BUG)], BUG, "reproduced", False),
     "observed, another": ("", [saw(BUG)], OTHER, "changed", True),

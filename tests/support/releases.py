@@ -11,13 +11,15 @@ from trtrepro.suite.observed import update_records
 
 V1, V2, V3 = "rtx-1.8.0.1", "rtx-1.9.0.1", "rtx-1.10.0.1"
 BUILT, RIGHT, REFUSED, WRONG = "build:ok", "compare:ok", "build:error:no kernel", "compare:mismatch:outputs differ"
+PARTLY = "compare:ok:"
 GPU = {"target": "sm90", "gpu_visible": True}
 
 
 def _outcomes(words):
     for toolchain, word in zip((V1, V2, V3), words, strict=True):
         if word:
-            yield {"toolchain": toolchain, **dict(zip(("stage", "status", "signature"), word.split(":"), strict=False))}
+            parts = zip(("stage", "status", "signature"), word.split(":"), strict=False)
+            yield {"toolchain": toolchain, "partly": word == PARTLY, **dict(parts)}
 
 
 def observe(folder, *words, variant="default", **more):

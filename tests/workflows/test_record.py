@@ -43,7 +43,8 @@ def test_a_run_that_was_only_partly_compared_is_not_recorded_as_right(cli, tmp_p
     partly = write_case(tmp_path / "cases", "partly", f'<ir_version: 10, opset_import: ["" : 18]>\n{graph}')
     wholly = write_case(tmp_path / "cases", "wholly", RELU)
     assert cli("record", "--driver", "ort-cpu").returncode == 0
-    assert [json_lines(each / "observed.jsonl")[0]["stage"] for each in (partly, wholly)] == ["run", "compare"]
+    assert [json_lines(each / "observed.jsonl")[0].get("partly") for each in (partly, wholly)] == [True, None]
+    assert "runs, partly compared" in cli("list", "partly").stdout
     assert "2 passed" in run_pytest(tmp_path, "--driver", "ort-cpu", "--strict-matrix").stdout
 
 

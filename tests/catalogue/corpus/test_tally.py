@@ -77,6 +77,13 @@ def test_a_run_that_was_only_partly_compared_is_not_counted_as_right(add):
     assert add(cell("a", OLD, stage="compare"), partly)[0][1] == f"  {OLD}, sm86, python: 2 of 2 build, 1 run right"
 
 
+def test_a_partly_compared_run_can_break_and_fixes_no_wrong_result(add):
+    partly, wrong = {"stage": "compare", "caveats": (NotCompared("ties", ("boxes",)),)}, {"stage": "compare"}
+    old, new = [cell("a", OLD, **partly), cell("b", OLD, "mismatch", **wrong)], cell("a", NEW, "mismatch", **wrong)
+    changes = [line.split()[:2] for line in add(*old, new, cell("b", NEW, **partly))[0] if line.startswith("    ")]
+    assert changes == [["broke", "a:"]]
+
+
 def test_only_evidence_about_these_very_models_counts(add):
     others = (
         cell("a", OLD, model_sha256="0" * 64),

@@ -4,7 +4,7 @@ import json
 
 import pytest
 
-from support.releases import BUILT, GPU, REFUSED, RIGHT, V1, V2, V3, WRONG, case, observe, tally
+from support.releases import BUILT, GPU, PARTLY, REFUSED, RIGHT, V1, V2, V3, WRONG, case, observe, tally
 from support.suite import CRASH, RELU, expect, write_case
 from trtrepro.catalogue.releases.history import newer_than, read_history
 from trtrepro.core.errors import InputError
@@ -37,6 +37,8 @@ def newest(tmp_path):
         ((RIGHT, WRONG, BUILT), "unknown", V2),
         ((WRONG, BUILT, BUILT), "unknown", V1),
         ((RIGHT, WRONG, None), "unknown", V2),
+        ((RIGHT, WRONG, PARTLY), "unknown", V2),
+        ((BUILT, PARTLY, WRONG), "broke", V3),
         ((REFUSED, BUILT, BUILT), None, None),
         ((WRONG, RIGHT, None), None, None),
     ],

@@ -3,11 +3,13 @@
 import json
 from pathlib import Path
 
+import pytest
 from msgspec.structs import replace
 
 from support.gates import gate_of
 from trtrepro.core.advice import Advice
-from trtrepro.suite.results import read_results
+from trtrepro.core.caveats import NotCompared, NotRun
+from trtrepro.suite.results import read_results, write_results
 
 OLD, NEW = (Path(__file__).parent / "h100" / f"rtx-{version}.jsonl" for version in ("1.5", "1.6"))
 
@@ -34,7 +36,29 @@ def test_bisect_takes_a_name_that_only_the_files_know(cli, tmp_path):
     for path in OLD, NEW:
         (tmp_path / path.name).write_text(path.read_text().replace("cast-or-wrong-result", "elsewhere"))
     assert "regressed: compare:mismatch" in cli("bisect", "elsewhere", OLD.name, NEW.name).stdout
-    assert cli("bisect", "nowhere", OLD.name, NEW.name).returncode == 2
+    assert cli("bisect", "elsewhere", "--variant", "default", OLD.name, NEW.name).returncode == 0
+    for words in ["nowhere"], ["elsewhere", "--variant", "other"], ["elsewhere", "--atol", "9"]:
+        assert cli("bisect", *words, OLD.name, NEW.name).returncode == 2
+
+
+@pytest.mark.parametrize(
+    ("gap", "is_fixed"),
+    [
+        (NotCompared("ties", ("y",)), False),
+        (NotRun("too large", "largest"), True),
+        (NotCompared("ties", ("another",)), True),
+    ],
+)
+def test_a_wrong_output_that_is_no_longer_compared_is_not_fixed(cli, tmp_path, gap, is_fixed):
+    for path in OLD, NEW:
+        (found,) = (each for each in read_results(path) if each.case == "gridsample-opset20-nearest")
+        write_results(tmp_path / path.name, [replace(found, caveats=(*found.caveats, gap), plan=None)])
+    gate, bisect = cli("gate", "--from", OLD.name, "--to", NEW.name), cli("bisect", OLD.name, NEW.name)
+    cli("report", OLD.name, NEW.name, "-o", "report.md")
+    report = (tmp_path / "report.md").read_text()
+    assert ("Fixed (1)" in gate.stdout, ": fixed" in bisect.stdout, "Fixed from" in report) == (is_fixed,) * 3
+    assert (gate.returncode, bisect.returncode) == ((0, 0) if is_fixed else (3, 3))
+    assert "run, partly compared" in report
 
 
 def test_a_report_of_such_results_is_labelled(cli, tmp_path):

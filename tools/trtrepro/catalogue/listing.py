@@ -34,6 +34,7 @@ class Indication(Struct, frozen=True, kw_only=True):
     signature: str = ""
     gpu_visible: bool = False
     unlisted_gpu: bool = False
+    partly: bool = False  # compared
 
 
 class ListedCase(Struct, frozen=True, kw_only=True):
@@ -112,6 +113,7 @@ def _evidence(case: Case) -> Iterator[Indication]:
             signature=record.signature,
             gpu_visible=record.gpu_visible,
             unlisted_gpu=record.on_unlisted_gpu,
+            partly=record.partly,
         )
 
 

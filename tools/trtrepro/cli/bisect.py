@@ -33,8 +33,8 @@ def command(
 
     from trtrepro.core.errors import ExitCode, InputError
     from trtrepro.reports.bisect_text import bisect_lines
-    from trtrepro.suite.overrides import overridden
-    from trtrepro.suite.subjects import find_variants
+    from trtrepro.suite.overrides import Overrides, overridden
+    from trtrepro.suite.subjects import UnknownSubject, find_variants
     from trtrepro.workflows.bisect.files import bisect_files, holds
     from trtrepro.workflows.bisect.search import bisect
     from trtrepro.workflows.bisect.versions import versions_to_try
@@ -46,13 +46,17 @@ def command(
     flags = options.model_flags(context)
     try:
         variants, name = [each for word in named for each in find_variants(word, cases or (), flags, variant)], ""
-    except InputError:
-        if flags or variant or not holds(files, named[0]):
+    except UnknownSubject:
+        if not holds(files, named[0]):
             raise
         variants, name = [], named[0]
+    if not variants and (flags or options.overrides(context) != Overrides()):
+        raise InputError(
+            "results files are already judged; flags, inputs and tolerances need the model, to pick its lines"
+        )
     variants = overridden(variants, options.overrides(context))
     if files:
-        found = bisect_files(files, variants, toolchain or (), target or (), driver or (), versions, name)
+        found = bisect_files(files, variants, toolchain or (), target or (), driver or (), versions, name, variant)
     else:
         toolchains, missing = versions_to_try(variants, toolchain or (), versions, install)
         found = bisect(variants, toolchains, target or (), driver or (), missing)

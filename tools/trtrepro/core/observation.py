@@ -1,11 +1,12 @@
 """What a cell did, and the one check of whether two cells did the same."""
 
+from collections.abc import Iterable, Sequence
 from typing import Literal
 
 from msgspec import Struct
 
-from trtrepro.core.caveats import Caveat
-from trtrepro.core.words import Stage, Status
+from trtrepro.core.caveats import Caveat, NotCompared, NotRun, all_compared
+from trtrepro.core.words import Stage, Status, is_before
 
 # Deeper frames say how the compiler got there, which changes with the size of the graph.
 COMPARED_FRAMES = 3
@@ -20,6 +21,19 @@ class Outcome(Struct, frozen=True, kw_only=True):
     signal: str | None = None
     frames: tuple[str, ...] = ()  # library+offset, innermost first
     binary: str = ""  # where those offsets hold: the toolchain, a slash, and the size of the first library
+    partly: bool = False  # it passed the comparison, which left out an output or a shape
+
+    @property
+    def ran_right(self) -> bool:
+        return not self.failed and self.got_past("compare")
+
+    @property
+    def reach(self) -> str:
+        return reach_of(self.stage, partly=self.partly)
+
+    def got_past(self, stage: Stage) -> bool:
+        """Whether this pass rules out a failure there. A wrong result may lie in what was not compared."""
+        return not is_before(self.stage, stage) and not (self.partly and stage == "compare")
 
     @property
     def failed(self) -> bool:
@@ -32,7 +46,7 @@ class Outcome(Struct, frozen=True, kw_only=True):
     def __str__(self) -> str:
         if self.failed:
             return f"{self.stage}:{self.status}" + (f" ({self.signature})" if self.signature else "")
-        return f"ok ({REACH[self.stage]})"
+        return f"ok ({self.reach})"
 
 
 REACH: dict[Stage, str] = {
@@ -42,6 +56,22 @@ REACH: dict[Stage, str] = {
     "run": "run, not compared",
     "compare": "run and compared",
 }
+_PARTLY = "run, partly compared"
+REACHES = (*list(REACH.values())[:-1], _PARTLY, REACH["compare"])
+
+
+def reach_of(stage: Stage, *, partly: bool) -> str:
+    return _PARTLY if partly else REACH[stage]
+
+
+def reaches(outcomes: Iterable[Outcome | None]) -> tuple[str, ...]:
+    """How far those that were ok got, the least first."""
+    found = {each.reach for each in outcomes if each and not each.failed}
+    return tuple(text for text in REACHES if text in found)
+
+
+def is_partly(stage: Stage, status: Status, caveats: Iterable[Caveat]) -> bool:
+    return (stage, status) == ("compare", "ok") and not all_compared(caveats)
 
 
 # The inferences of one run, in order: all on one context, each at those shapes of the first profile.
@@ -73,6 +103,18 @@ class Observation(Outcome, frozen=True, kw_only=True):
     build_seconds: float | None = None
     engine_bytes: int | None = None
     latency_ms: float | None = None
+
+
+def hiding(wrong: Sequence[Deviation], caveats: Iterable[Caveat]) -> Caveat | None:
+    """What left out of a later run an output or a shape that was wrong. With no deviations, any may have been."""
+
+    def hides(gap: NotRun | NotCompared, each: Deviation) -> bool:
+        if isinstance(gap, NotRun):
+            return gap.at in ("", each.inference)
+        return not gap.outputs or each.output in gap.outputs
+
+    gaps = (each for each in caveats if isinstance(each, NotRun | NotCompared))
+    return next((gap for gap in gaps if not wrong or any(hides(gap, each) for each in wrong)), None)
 
 
 def same_outcome(a: Outcome, b: Outcome) -> bool:

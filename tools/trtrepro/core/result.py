@@ -6,8 +6,8 @@ from typing import Annotated, Literal
 from msgspec import Meta, Struct
 
 from trtrepro.core.advice import Advice
-from trtrepro.core.caveats import Caveat, all_compared
-from trtrepro.core.observation import Deviation, Outcome
+from trtrepro.core.caveats import Caveat
+from trtrepro.core.observation import Deviation, Outcome, is_partly
 from trtrepro.core.words import Stage, Status, Subject, Verdict
 
 FORMAT = 1
@@ -103,13 +103,7 @@ class Result(Struct, frozen=True, kw_only=True):
 
     @property
     def ran_right(self) -> bool:
-        return (self.stage, self.status) == ("compare", "ok") and all_compared(self.caveats)
-
-    @property
-    def whole_stage(self) -> Stage:
-        """For evidence that keeps no caveats, where a pass that left an output out must not read as right."""
-        assert self.stage
-        return "run" if (self.stage, self.status) == ("compare", "ok") and not self.ran_right else self.stage
+        return self.outcome is not None and self.outcome.ran_right
 
     @property
     def could_run(self) -> bool:
@@ -147,6 +141,7 @@ class Result(Struct, frozen=True, kw_only=True):
             signal=self.signal,
             frames=self.frames,
             binary=self.binary,
+            partly=is_partly(self.stage, self.status, self.caveats),
         )
 
 

@@ -135,7 +135,11 @@ def _long_stride(node: NodeProto, wiring: Wiring) -> bool:
     given, kernel = attributes_of(node), wiring.shape(node.input[1]) or ()
     is_long = max(given.get("strides", [1])) > LONGEST_SAFE_STRIDE
     is_deep = len(kernel) > 2 and (kernel[1] or 0) > _FEW_CHANNELS
-    is_padded = any(given.get("pads", [])) or given.get("auto_pad", "").startswith("SAME")
+    is_padded = any(given.get("pads", []))
+    if given.get("auto_pad", "").startswith("SAME"):
+        is_padded = any(
+            axis.reach > ((axis.size or 1) - 1) % axis.stride + 1 for axis in _axes(node, wiring, kernel[2:])
+        )
     return is_long and is_deep and (len(kernel) > 3 or is_padded)
 
 

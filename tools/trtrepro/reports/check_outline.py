@@ -7,7 +7,7 @@ from typing import Literal, NamedTuple, TypeVar
 from trtrepro.core.caveats import GuessedInput, GuessedShapes
 from trtrepro.core.drivers import unless_usual
 from trtrepro.core.errors import ExitCode
-from trtrepro.core.observation import REACH
+from trtrepro.core.observation import reach_of
 from trtrepro.core.result import which_commit
 from trtrepro.core.text import counted
 from trtrepro.reports.limits import ASSUMED, NOT_TESTED, Limit, limit
@@ -94,8 +94,12 @@ def _assumption(group: list[Assumed]) -> OutlineEntry:
     return _entry(f"{_where(group)}: {group[0].note}")
 
 
+def _reach(checked: Checked) -> str:
+    return reach_of(checked.reached or "prepare", partly=checked.partly)
+
+
 def _passed(group: list[Checked]) -> OutlineEntry:
-    return _entry(f"{_where(group)}: {REACH[group[0].reached or 'prepare']}")
+    return _entry(f"{_where(group)}: {_reach(group[0])}")
 
 
 def _blockers(check: Check) -> list[list[Blocker]]:
@@ -109,7 +113,7 @@ def _advisories(check: Check, *, needs_inputs: bool) -> list[list[AdvisoryFindin
 
 def sections_of(check: Check) -> list[OutlineSection]:
     gaps = _grouped(check.untested, lambda each: (each.what, each.why, each.nodes))
-    passed = _grouped((each for each in check.checked if each.ok), lambda each: each.reached)
+    passed = _grouped((each for each in check.checked if each.ok), _reach)
     commits = dict.fromkeys(which_commit(each.case, each.hub) for each in check.commits)
     sections = [
         OutlineSection("Blockers", "bad", [*map(_blocker, _blockers(check))]),
@@ -137,7 +141,7 @@ def headline_of(check: Check) -> tuple[Tone, str]:
     guessed = any(isinstance(each.caveat, GuessedShapes | GuessedInput) for each in check.assumed)
     shapes = " Some shapes were guessed." * guessed
     if check.exit_code == ExitCode.GOOD:
-        reach = "; or ".join(dict.fromkeys(REACH[each.reached] for each in check.checked if each.reached))
+        reach = "; or ".join(dict.fromkeys(_reach(each) for each in check.checked if each.reached))
         return "good", f"No blocker was found ({reach}).{shapes}"
     if check.exit_code == ExitCode.INCONCLUSIVE:
         return "unknown", f"Not known: something could not be tested.{shapes}"

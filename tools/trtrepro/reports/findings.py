@@ -8,7 +8,7 @@ from msgspec import Struct
 from trtrepro.core.caveats import unlisted_in
 from trtrepro.core.drivers import unless_usual
 from trtrepro.core.errors import ExitCode
-from trtrepro.core.observation import REACH
+from trtrepro.core.observation import reaches
 from trtrepro.core.result import Result, commits_in
 from trtrepro.core.text import counted
 from trtrepro.core.words import VERDICTS, Verdict
@@ -166,12 +166,11 @@ def _of_run(results: Sequence[Result], holes: Sequence[str]) -> Opening:
     toolchains = sorted({result.toolchain for result in results} - {""}, key=toolchain_order)
     counts = Counter(result.verdict for result in results)
     cases = {result.case for result in results if result.toolchain}
-    stages = {result.stage for result in results if result.status == "ok"}
     return Opening(
         title=f"{counted(len(cases), 'case')} on {', '.join(toolchains) or 'nothing'}",
         headline=headline,
         tone=tone,
-        reach=[text for stage, text in REACH.items() if stage in stages],
+        reach=reaches(result.outcome for result in results),
         tally="Verdicts: " + (", ".join(f"{counts[word]:,} {word}" for word in VERDICTS if counts[word]) or "none"),
         limits=limits_of_run(results),
         holes=holes,

@@ -24,7 +24,7 @@ def _summary(evidence: list[Indication]) -> str:
         if (known.stage, known.status) == ("build", "ok"):
             outcome = "builds"
         if (known.source, known.stage, known.status) == ("observed", "compare", "ok"):
-            outcome = "runs right"
+            outcome = "runs, partly compared" if known.partly else "runs right"
         targets.setdefault(outcome, {}).setdefault(_toolchain(known), {}).update(dict.fromkeys(known.targets))
     built = (known for known in evidence if known.source == "observed" and not known.gpu_visible)
     every = {target for known in built for target in known.targets}

@@ -7,7 +7,7 @@ from urllib.parse import quote
 from trtrepro.catalogue.releases.entries import NOT_TRIED, RIGHT, ReleaseEntry
 from trtrepro.catalogue.releases.history import History, Release
 from trtrepro.catalogue.releases.subjects import form_parts
-from trtrepro.core.observation import REACH
+from trtrepro.core.observation import REACHES
 from trtrepro.core.text import counted, trtrepro_command
 from trtrepro.core.words import PRODUCT_NAMES
 from trtrepro.reports.gate_sections import Tone
@@ -53,7 +53,7 @@ def models_in(entries: Sequence[ReleaseEntry]) -> int:
 
 def tone_of(state: str) -> Tone:
     """A model that was only built is not known to be right, so it is never green."""
-    return "good" if state == RIGHT else "plain" if state in (NOT_TRIED, *REACH.values()) else "bad"
+    return "good" if state == RIGHT else "plain" if state in (NOT_TRIED, *REACHES) else "bad"
 
 
 def _confined(release: Release) -> str:

@@ -15,7 +15,7 @@ _ByArchitecture = dict[str, Outcomes]
 
 def _counts(now: _ByArchitecture) -> str:
     built = [line for line in now.values() if line.status == "ok" or is_before("build", line.stage)]
-    right = sum((line.stage, line.status) == ("compare", "ok") for line in built)
+    right = sum(line.outcome.ran_right for line in built)
     ran = any(is_before("build", line.stage) for line in built)
     unlisted = f", {UNLISTED}" * any(line.unlisted for line in now.values())
     return f"{len(built)} of {len(now)} build, " + (f"{right} run right" if ran else "not run") + unlisted
@@ -34,9 +34,10 @@ def _named(word: str, failures: Iterable[tuple[str, Outcomes]]) -> Iterator[str]
 def _changes(before: _ByArchitecture, now: _ByArchitecture) -> Iterator[str]:
     """A pass only counts against a failure at a stage that it got through."""
     both = [(name, before[name], new) for name, new in now.items() if name in before]
-    for word, pairs in (("broke", both), ("fixed", [(name, new, old) for name, old, new in both])):
-        reached = [(name, good, bad) for name, good, bad in pairs if not is_before(good.stage, bad.stage)]
-        yield from _named(word, [(name, bad) for name, good, bad in reached if good.status == "ok" != bad.status])
+    broke = [(name, new) for name, old, new in both if old.status == "ok" != new.status]
+    fixed = [(name, old) for name, old, new in both if new.status == "ok" != old.status]
+    yield from _named("broke", [(name, new) for name, new in broke if not is_before(before[name].stage, new.stage)])
+    yield from _named("fixed", [(name, old) for name, old in fixed if now[name].outcome.got_past(old.stage)])
 
 
 def tally_lines(tally: Tally) -> Iterator[str]:

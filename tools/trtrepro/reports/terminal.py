@@ -4,7 +4,7 @@ from collections import Counter, defaultdict
 from collections.abc import Iterator, Sequence
 
 from trtrepro.core.drivers import unless_usual
-from trtrepro.core.observation import REACH, same_outcome
+from trtrepro.core.observation import reaches, same_outcome
 from trtrepro.core.result import Result
 from trtrepro.core.words import VERDICTS, Verdict
 from trtrepro.reports.messages import one_line
@@ -107,6 +107,6 @@ def summary_lines(results: Sequence[Result], *, everything: bool = False) -> lis
             notes[note].append(result.name)
     lines += _grouped("notes", notes, everything)
     counts = Counter(result.verdict for result in results)
-    reach = sorted({REACH[result.stage] for result in results if result.stage and result.status == "ok"})
+    reach = reaches(result.outcome for result in results)
     total = ", ".join(f"{counts[verdict]} {verdict}" for verdict in VERDICTS if counts[verdict])
     return [*lines, total + (f'. Here "ok" means: {"; or ".join(reach)}.' if reach else "")]

@@ -5,7 +5,7 @@ from collections.abc import Iterable, Iterator
 
 from msgspec.structs import replace
 
-from trtrepro.core.caveats import GuessedShapes, unlisted_in
+from trtrepro.core.caveats import GuessedShapes, left_out, unlisted_in
 from trtrepro.core.job import Target
 from trtrepro.core.manifest import ModelSource
 from trtrepro.reports.messages import one_line
@@ -51,7 +51,9 @@ def _caveats(answer: Workarounds) -> list[str]:
     results = [*answer.before.values(), *(attempt.seen for attempt in answer.workarounds)]
     caveats = [caveat for seen in results if seen for caveat in seen.caveats]
     own = answer.failure.observation.caveats
-    return [*unlisted_in(caveats), *(str(caveat) for caveat in own if isinstance(caveat, GuessedShapes))]
+    passes = (attempt.seen for attempt in answer.workarounds if attempt.seen and attempt.seen.partly)
+    gaps = left_out(caveat for seen in passes for caveat in seen.caveats).values()
+    return [*unlisted_in(caveats), *map(str, gaps), *(str(each) for each in own if isinstance(each, GuessedShapes))]
 
 
 def _offer(answer: Workarounds, number: int, attempt: Attempt) -> Iterator[str]:

@@ -9,7 +9,7 @@ from trtrepro.core.drivers import DRIVERS
 from trtrepro.core.errors import Blocked, InputError, NotObserved, Unsupported
 from trtrepro.core.flags import format_shapes
 from trtrepro.core.job import Job
-from trtrepro.core.observation import Observation
+from trtrepro.core.observation import Observation, is_partly
 from trtrepro.core.words import Status
 from trtrepro.logs.diagnosis import NO_CAUSE, Diagnosis, diagnose
 from trtrepro.logs.faults import lacks_lean_runtime
@@ -139,6 +139,7 @@ def judge(job: Job, trace: Trace) -> Observation:
         deviations=trace.deviations,
         stage=trace.stage,
         status=status,
+        partly=is_partly(trace.stage, status, trace.caveats),
         signature=signature,
         former_signature=former,
         cause=cause,

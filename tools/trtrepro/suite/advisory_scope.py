@@ -28,7 +28,7 @@ def goes_wrong(entry: Record | Expect) -> bool:
 def _clears(entry: Record | Expect) -> bool:
     """It ran right, or was refused, which a build shows without an advisory."""
     if entry.status == "ok":
-        return entry.stage == "compare" or (isinstance(entry, Expect) and entry.stage is None)
+        return entry.outcome.ran_right if isinstance(entry, Record) else entry.stage in ("compare", None)
     return entry.status == "error" and not goes_wrong(entry)
 
 

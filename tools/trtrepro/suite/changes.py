@@ -7,7 +7,7 @@ from msgspec import Struct, field
 
 from trtrepro.core.advice import Advice
 from trtrepro.core.caveats import GuessedShapes
-from trtrepro.core.observation import REACH, Deviation, same_outcome
+from trtrepro.core.observation import Deviation, hiding, same_outcome
 from trtrepro.core.result import Result
 from trtrepro.core.words import Subject, is_before
 
@@ -163,9 +163,11 @@ def _change(before: Result, after: Result) -> tuple[Change, str]:
     assert old
     assert new
     if not new.failed and is_before(new.stage, old.stage):
-        return "inconclusive", f"only {REACH[new.stage]} on {after.toolchain}, but it got to {old.stage} before"
+        return "inconclusive", f"only {new.reach} on {after.toolchain}, but it got to {old.stage} before"
+    if old.status == "mismatch" and new.partly and (gap := hiding(before.deviations, after.caveats)):
+        return "inconclusive", f"wrong on {before.toolchain}, and on {after.toolchain}: {gap}"
     if not old.failed and new.failed and is_before(old.stage, new.stage):
-        return "inconclusive", f"{new} on {after.toolchain}, but only {REACH[old.stage]} before"
+        return "inconclusive", f"{new} on {after.toolchain}, but only {old.reach} before"
     if old.status == new.status == "mismatch" and (how := _worse(before, after)):
         return "regressed", f"wrong on both sides, and much more so now: {how}"
     if (_at_old_guess(before) or _at_old_guess(after)) and (old.failed or not new.failed):

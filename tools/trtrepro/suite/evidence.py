@@ -32,6 +32,7 @@ class Record(Struct, frozen=True, kw_only=True, omit_defaults=True):
     gpu_visible: bool = False
     stage: Stage
     status: Status
+    partly: bool = False  # compared
     signature: str = ""
     signal: str | None = None
     frames: tuple[str, ...] = ()
@@ -69,6 +70,7 @@ class Record(Struct, frozen=True, kw_only=True, omit_defaults=True):
             signal=self.signal,
             frames=self.frames,
             binary=self.binary,
+            partly=self.partly,
         )
 
 

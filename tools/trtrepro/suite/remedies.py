@@ -29,6 +29,7 @@ class Remedy(Struct, frozen=True, kw_only=True, omit_defaults=True):
     steps: tuple[str, ...]
     description: str
     reached: Stage  # by the changed model
+    partly: bool = False  # compared
     checked: str = ""  # how it was held against the original
     narrows: tuple[str, ...] = ()
     model: str  # with `settings`, as in observed.jsonl

@@ -86,6 +86,10 @@ def model_variants(path: Path, flags: Sequence[str] = ()) -> list[Variant]:
     return with_flags(variants, typed)
 
 
+class UnknownSubject(InputError):
+    """No model or case here has that name."""
+
+
 def _find_manifest(subject: str, cases: Sequence[Path]) -> Path:
     path = Path(subject)
     if path.name == MANIFEST or (path / MANIFEST).is_file():
@@ -97,7 +101,7 @@ def _find_manifest(subject: str, cases: Sequence[Path]) -> Path:
         return by_name.get(subject) or by_name[partial[0]]
     models = [each.case for each in project.models] if (project := current_project()) else []
     hint = f"it could be {', '.join(partial[:10])}" if partial else suggest(subject, [*models, *by_name])
-    raise InputError(f"{subject!r} is neither a model file nor the name of one case; {hint}")
+    raise UnknownSubject(f"{subject!r} is neither a model file nor the name of one case; {hint}")
 
 
 def find_variants(

@@ -4,7 +4,7 @@ from collections.abc import Sequence
 
 from msgspec import Struct
 
-from trtrepro.core.observation import REACH, Observation
+from trtrepro.core.observation import Observation
 from trtrepro.core.words import Verdict, is_before
 from trtrepro.suite.evidence import Claim, Evidence
 
@@ -23,8 +23,8 @@ class Judgement(Struct, frozen=True):
 
 def _weigh_success(claims: Sequence[Claim], seen: Observation) -> Judgement | None:
     for claim in claims:
-        if claim.failed and claim.stage and is_before(seen.stage, claim.stage):
-            return Judgement("passed", claim, (f"{REACH[seen.stage]}: the expected failure comes at {claim.stage}",))
+        if claim.failed and claim.stage and not seen.got_past(claim.stage):
+            return Judgement("passed", claim, (f"{seen.reach}: the expected failure comes at {claim.stage}",))
         if claim.failed and claim.binding:
             return Judgement("fixed", claim)
     return next((Judgement("passed", claim) for claim in claims if not claim.failed), None)

@@ -52,6 +52,7 @@ def _best(failure: Failure, record: Record) -> Remedy | None:
                 steps=attempt.steps,
                 description=attempt.description,
                 reached=attempt.seen.stage,
+                partly=attempt.seen.partly,
                 checked=f"the same outputs in {attempt.detail}" if attempt.compared else attempt.detail,
                 narrows=attempt.limits,
                 model=record.model,

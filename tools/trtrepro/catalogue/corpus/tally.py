@@ -14,6 +14,7 @@ from trtrepro.catalogue.corpus.architectures import MODEL, ExportRecord, records
 from trtrepro.core.caveats import unlisted_in
 from trtrepro.core.errors import InputError, at
 from trtrepro.core.formats import decode_json
+from trtrepro.core.observation import Outcome
 from trtrepro.core.result import Result
 from trtrepro.core.versions import split_id
 from trtrepro.core.words import Stage, Status
@@ -48,11 +49,16 @@ class Outcomes(TallyLine, frozen=True, kw_only=True):
     driver: str
     stage: Stage
     status: Status
+    partly: bool = False  # compared
     signature: str = ""
     unlisted: bool = False  # on a GPU that NVIDIA does not list for that toolchain
 
     def __post_init__(self) -> None:
         split_id(self.toolchain)  # it names a file
+
+    @property
+    def outcome(self) -> Outcome:
+        return Outcome(stage=self.stage, status=self.status, signature=self.signature, partly=self.partly)
 
     @property
     def subject(self) -> tuple[object, ...]:
@@ -107,7 +113,8 @@ def _export_line(record: ExportRecord) -> Exports:
 
 
 def _outcome_line(record: ExportRecord, result: Result) -> Outcomes:
-    assert result.status
+    outcome = result.outcome
+    assert outcome
     return Outcomes(
         dtype=record.form.dtype,
         opset=record.form.opset,
@@ -116,9 +123,10 @@ def _outcome_line(record: ExportRecord, result: Result) -> Outcomes:
         toolchain=result.toolchain,
         target=result.target,
         driver=result.driver,
-        stage=result.whole_stage,
-        status=result.status,
-        signature=result.signature or "",
+        stage=outcome.stage,
+        status=outcome.status,
+        partly=outcome.partly,
+        signature=outcome.signature,
         unlisted=bool(unlisted_in(result.caveats)),
     )
 

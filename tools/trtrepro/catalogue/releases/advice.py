@@ -6,8 +6,7 @@ from typing import Literal
 from msgspec import Struct
 
 from trtrepro.catalogue.releases.subjects import Seen, Subject
-from trtrepro.core.observation import REACH
-from trtrepro.core.words import is_before
+from trtrepro.core.observation import reach_of, reaches
 from trtrepro.suite.evidence import UNLISTED
 
 
@@ -30,11 +29,12 @@ def _recorded(subject: Subject, seen: Seen) -> Iterator[Workaround]:
     if fitting:
         best = max(fitting, key=lambda each: (each.toolchain == seen.toolchain, each.target == seen.place.target))
         where = f"{best.toolchain}, {best.target}" + f", {UNLISTED}" * best.unlisted
+        reach = reach_of(best.reached, partly=best.partly)
         yield Workaround(
             source="recorded",
             case=subject.name,
             text=f"{best.description[:1].upper()}{best.description[1:]}.",
-            tested="; ".join(filter(None, (f"on {where}: {REACH[best.reached]}", best.checked))),
+            tested="; ".join(filter(None, (f"on {where}: {reach}", best.checked))),
             narrows=best.narrows,
         )
 
@@ -48,8 +48,8 @@ def _controls(subject: Subject, failures: Sequence[Seen], siblings: Sequence[Sub
         passes = [found for seen in failures if (found := passed.get((seen.toolchain, seen.place)))]
         if len(passes) < len(failures) or any(seen.outcome.failed for seen in sibling.seen):
             continue
-        if not any(is_before(ok.outcome.stage, bad.outcome.stage) for ok, bad in zip(passes, failures, strict=True)):
-            reach = "; or ".join(dict.fromkeys(REACH[seen.outcome.stage] for seen in passes))
+        if all(ok.outcome.got_past(bad.outcome.stage) for ok, bad in zip(passes, failures, strict=True)):
+            reach = "; or ".join(reaches(seen.outcome for seen in passes))
             unlisted = f", {UNLISTED}" * any(seen.unlisted for seen in passes)
             yield Workaround(
                 source="variant",

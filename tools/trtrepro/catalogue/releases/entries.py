@@ -12,7 +12,6 @@ from trtrepro.catalogue.releases.causes import Causes, Like, operators_of
 from trtrepro.catalogue.releases.events import Kind, events_on
 from trtrepro.catalogue.releases.subjects import Seen, Subject, form_parts
 from trtrepro.core.manifest import Expect
-from trtrepro.core.observation import REACH
 from trtrepro.core.versions import parse_range, split_id
 from trtrepro.core.words import Owner, Status
 from trtrepro.suite.advisory_scope import goes_wrong
@@ -58,7 +57,7 @@ def state_of(seen: Seen) -> str:
     outcome = seen.outcome
     if outcome.failed:
         return _FAILURES.get(outcome.status, outcome.status)
-    return RIGHT if outcome.stage == "compare" else REACH[outcome.stage]
+    return RIGHT if outcome.ran_right else outcome.reach
 
 
 def _cited(subject: Subject) -> Cited:
@@ -72,7 +71,7 @@ def _reports(subject: Subject, toolchain: str) -> Iterator[Expect]:
     """Of going wrong on this release or an unstated one, for targets on which the model was never run."""
     product, version = split_id(toolchain)
     tried = [seen for seen in subject.seen if seen.toolchain == toolchain]
-    settled = {seen.place.target for seen in tried if seen.outcome.failed or seen.outcome.stage == "compare"}
+    settled = {seen.place.target for seen in tried if seen.outcome.failed or seen.outcome.ran_right}
     for expect in subject.variant.expect if subject.variant else ():
         is_about = expect.product == product and parse_range(expect.versions).covers(version)
         is_open = not settled.issuperset(expect.targets) if expect.targets else not settled

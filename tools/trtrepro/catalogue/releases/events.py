@@ -20,7 +20,7 @@ def _last_word(earlier: Sequence[Seen], now: Seen | None) -> Seen | None:
     """The last failure that no later pass got through, or else the last pass. Other bytes or flags say nothing."""
     last = None
     for seen in (each for each in earlier if now is None or each.basis == now.basis):
-        if seen.outcome.failed or not (last and is_before(seen.outcome.stage, last.outcome.stage)):
+        if seen.outcome.failed or not last or seen.outcome.got_past(last.outcome.stage):
             last = seen
     return last
 
@@ -31,7 +31,7 @@ def _event(before: Seen | None, now: Seen | None) -> Event | None:
         worked = before and not before.outcome.failed and not is_before(before.outcome.stage, now.outcome.stage)
         return Event("broke" if worked else "fails", now)
     if before and before.outcome.failed:
-        return Event("fixed" if now and not is_before(now.outcome.stage, before.outcome.stage) else "unknown", before)
+        return Event("fixed" if now and now.outcome.got_past(before.outcome.stage) else "unknown", before)
     return None
 
 

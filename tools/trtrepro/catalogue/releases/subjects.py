@@ -118,8 +118,7 @@ def subjects_of_tally(tally: Tally, product: Product) -> list[Subject]:
     seen = defaultdict(list)
     for line in (line for line in tally.outcomes if split_id(line.toolchain)[0] == product):
         place = Setup(line.target, line.driver, without_gpu(line.target) is None)
-        outcome = Outcome(stage=line.stage, status=line.status, signature=line.signature)
         form = f"{line.dtype} at opset {line.opset}, with {line.packages}"
         for name in line.architectures:
-            seen[name, form].append(Seen(line.toolchain, place, outcome, line.unlisted))
+            seen[name, form].append(Seen(line.toolchain, place, line.outcome, line.unlisted))
     return [Subject(name=name, form=form, seen=each) for (name, form), each in sorted(seen.items())]

@@ -7,7 +7,6 @@ from typing import Any
 
 from trtrepro.core.caveats import unlisted_in
 from trtrepro.core.drivers import unless_usual
-from trtrepro.core.observation import REACH
 from trtrepro.core.result import Result
 from trtrepro.core.words import Verdict
 from trtrepro.reports.findings import Opening
@@ -138,7 +137,9 @@ class PageData:
             "tone": tone,
             "verdict": "" if self._is_gate else result.verdict,
             "change": self._changes.get(number, ""),
-            "reach": self._text(REACH[result.stage] if self._has_mixed_reach and result.stage and word == "ok" else ""),
+            "reach": self._text(
+                result.outcome.reach if self._has_mixed_reach and result.outcome and word == "ok" else ""
+            ),
             "address": address,
             "sides": self._sides.get(number),
             "name": self._text(result.name),

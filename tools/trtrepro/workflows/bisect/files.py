@@ -56,6 +56,7 @@ def bisect_files(
     drivers: Sequence[str],
     versions: str,
     name: str = "",
+    variant: str | None = None,
 ) -> Bisection:
     """`name` is that of a model which only the files know.
 
@@ -71,6 +72,8 @@ def bisect_files(
     if len(products := {split_id(toolchain)[0] for toolchain in order}) > 1:
         raise InputError(f"bisect follows one product's versions; choose one with --toolchain {min(products)}")
     own = _chosen([result for result in everything if name in ("", result.case)], variants, paths)
+    if variant is not None and not (own := [result for result in own if result.variant == variant]):
+        raise InputError(f"{', '.join(map(str, paths))}: no result is of the variant {variant!r}")
     lines: dict[tuple[object, ...], list[Result]] = defaultdict(list)
     for result in sorted(cells_of(own, ""), key=lambda result: split_id(result.toolchain)):
         if result.toolchain in order and result.is_among(targets, drivers):

@@ -1,6 +1,5 @@
 """The known wrong results that a model's graph matches."""
 
-from trtrepro.core.caveats import all_compared
 from trtrepro.core.job import Job
 from trtrepro.core.observation import Observation
 from trtrepro.suite.advisories import advice_for_job
@@ -12,7 +11,6 @@ _REWRITE = "`trtrepro workaround` looks for a rewrite; running the model on a GP
 
 def advisories_in(cell: Cell, job: Job, seen: Observation) -> tuple[AdvisoryFinding, ...]:
     """A run that was right outranks a pattern, unless the pattern needs inputs that the run may not have had."""
-    ran_right = (seen.stage, seen.status) == ("compare", "ok") and all_compared(seen.caveats)
     return tuple(
         AdvisoryFinding(
             **place_of(cell),
@@ -28,5 +26,5 @@ def advisories_in(cell: Cell, job: Job, seen: Observation) -> tuple[AdvisoryFind
             needs_inputs=advice.needs_inputs,
         )
         for advice in advice_for_job(job)
-        if advice.needs_inputs or not ran_right
+        if advice.needs_inputs or not seen.ran_right
     )

@@ -80,6 +80,7 @@ class Checked(Place, frozen=True, kw_only=True):
     ok: bool
     complete: bool  # every node was either built or blamed
     builds: int
+    partly: bool = False  # compared
 
 
 class Commit(Place, frozen=True, kw_only=True):

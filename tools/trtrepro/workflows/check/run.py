@@ -64,7 +64,8 @@ def _check_cell(cell: Cell, failures: Callable[[], "Failures"]) -> Check:
     elif seen.failed or (seen.stage == "build" and job.model.kind == "onnx" and not guessed and unmet_bound(seen)):
         return advised + failures().check(cell, job, seen)
     else:
-        found = Check(checked=(Checked(**place_of(cell), reached=seen.stage, ok=True, complete=True, builds=1),))
+        checked = Checked(**place_of(cell), reached=seen.stage, ok=True, complete=True, builds=1, partly=seen.partly)
+        found = Check(checked=(checked,))
     return advised + found + assumptions(cell, seen.caveats)
 
 

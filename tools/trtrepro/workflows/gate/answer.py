@@ -10,7 +10,7 @@ from msgspec.structs import replace
 from trtrepro.core.advice import Advice
 from trtrepro.core.caveats import Caveat, GuessedInput, GuessedShapes, NotHonoured, Remark, UnlistedGpu
 from trtrepro.core.errors import ExitCode
-from trtrepro.core.observation import REACH
+from trtrepro.core.observation import reaches
 from trtrepro.core.text import counted
 from trtrepro.suite.changes import Change, Comparison
 from trtrepro.workflows.gate.plan import GatePlan
@@ -137,14 +137,13 @@ def conclude(plan: GatePlan, comparisons: list[Comparison], reused: int, notes: 
         return [found for found in comparisons if found.change == change and (not found.waiver or not found.is_tested)]
 
     tested = [found for found in comparisons if found.is_tested]
-    stages = {result.stage for found in tested for result in found.results if result.status == "ok"}
     failing = [found for found in comparisons if found.fails_on_both]
     gate = Gate(
         before=plan.sides[0].id,
         after=plan.sides[1].id,
         exit_code=ExitCode.INCONCLUSIVE,
         answer="",
-        reach=tuple(text for stage, text in REACH.items() if stage in stages),
+        reach=reaches(result.outcome for found in tested for result in found.results),
         regressed=having("regressed"),
         fixed=having("fixed"),
         changed=having("changed"),

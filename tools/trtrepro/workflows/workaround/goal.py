@@ -9,7 +9,7 @@ from msgspec.structs import replace
 from trtrepro.core.caveats import ignored_in
 from trtrepro.core.flags import capabilities_in, split_flag
 from trtrepro.core.job import Job, Target
-from trtrepro.core.observation import Observation, Outcome, same_outcome
+from trtrepro.core.observation import Observation, Outcome, hiding, same_outcome
 from trtrepro.core.words import is_before
 from trtrepro.graphs.walk import all_nodes
 from trtrepro.suite.jobs import flags_for
@@ -95,6 +95,8 @@ class Goal:
             yield Obstacle(target, str(seen), seen)
         elif before and before.failed and is_before(seen.stage, before.stage):
             yield Obstacle(target, f"{seen}, and the failure comes at {before.stage}")
+        elif before and before.status == "mismatch" and (gap := hiding(before.deviations, seen.caveats)):
+            yield Obstacle(target, f"{seen}, which leaves out what was wrong: {gap}")
 
     def advisories(self, draft: Draft, job: Job, targets: Sequence[Target]) -> Iterator[Obstacle]:
         """One for each case and target, tolerated or not."""

@@ -27,12 +27,12 @@ def _lengths(site: Site) -> list[int] | None:
 
 def _pads(site: Site) -> tuple[list[int], list[int]] | None:
     """Those before and after each axis of a Conv, if they are fixed."""
-    if site.node.op_type != "Conv" or not all(_kernel(site)):
+    if site.node.op_type != "Conv":
         return None
     mode, pads = site.attributes.get("auto_pad", ""), site.attributes.get("pads", [])
     if not mode.startswith("SAME"):
         return pads[: len(pads) // 2], pads[len(pads) // 2 :]
-    if not (lengths := _lengths(site)):
+    if not all(_kernel(site)) or not (lengths := _lengths(site)):
         return None
     axes = zip(lengths, _each(site, "strides"), _spans(site), strict=True)
     totals = [max((math.ceil(length / stride) - 1) * stride + span - length, 0) for length, stride, span in axes]
@@ -42,7 +42,7 @@ def _pads(site: Site) -> tuple[list[int], list[int]] | None:
 
 def _uneven_pads(site: Site) -> tuple[list[int], list[int]] | None:
     pads = _pads(site)
-    return pads if pads and pads[0] != pads[1] else None
+    return pads if pads and pads[0] != pads[1] and all(_kernel(site)) else None
 
 
 def overpad_and_slice(site: Site) -> list[str] | None:
