@@ -197,6 +197,16 @@ def test_init_writes_the_commit_once(server, cli, tmp_path):
     assert models == {"name": {"hub": f"hf:owner/name@{COMMIT}:model.onnx"}}
 
 
+def test_init_names_a_quantized_copy_after_its_repository(server, cli, tmp_path):
+    publish(server, ["onnx/model_q4.onnx"])
+    cli("init", "hf:owner/name:onnx/model_q4.onnx")
+    assert list(tomllib.loads((tmp_path / "trtrepro.toml").read_text())["models"]) == ["name_q4"]
+
+
+def test_a_repository_with_no_prefix_gets_a_hint(cli):
+    assert cli("check", "owner/name").stderr.endswith("write hf:owner/name\n")
+
+
 @pytest.fixture
 def exporter(toolchain_home, monkeypatch):
     """The pinned environment, installed once."""

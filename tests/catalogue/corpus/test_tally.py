@@ -111,7 +111,7 @@ def test_exports_by_other_packages_or_scripts_are_not_compared(add, tmp_path, ot
 def test_a_folder_that_holds_other_files_is_left_alone(tmp_path):
     write_results(mine := tmp_path / f"{OLD}.jsonl", [cell("a", OLD)])
     before = mine.read_bytes()
-    with pytest.raises(InputError, match="line 1 is not part of a tally"):
+    with pytest.raises(InputError, match="line 1 is not part of a tally: this is a results file"):
         add_to_tally(tmp_path, write_corpus(tmp_path / "zoo"), [mine])
     assert (mine.read_bytes(), (tmp_path / "exports.jsonl").exists()) == (before, False)
 

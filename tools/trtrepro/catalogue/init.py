@@ -111,9 +111,12 @@ def _is_among(file: Path, models: Sequence[Variant]) -> bool:
 
 
 def _named_like(file: Path) -> Path:
-    """A repository is named as a folder that holds the file would be."""
-    hub = hub_named(file.as_posix()) if is_hub_name(file) else None
-    return Path("/", hub.repo, hub.file or "model.onnx") if hub else file
+    """A repository is named as a folder that holds the file would be, and a copy in it as `REPOSITORY_quantized`."""
+    if not is_hub_name(file):
+        return file
+    hub = hub_named(file.as_posix())
+    copy = re.fullmatch(r"model([_.-].+)", Path(hub.file or "").name.removesuffix(".onnx"))
+    return Path("/", f"{hub.repo}{copy[1]}.onnx") if copy else Path("/", hub.repo, hub.file or "model.onnx")
 
 
 def init_project(paths: Sequence[Path], toolchain: str | None, targets: Sequence[str]) -> tuple[Path, list[str]]:

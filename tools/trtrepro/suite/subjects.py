@@ -45,7 +45,11 @@ def model_variant(path: Path, flags: Sequence[str] = ()) -> Variant:
     if is_hub_name(path):
         name, source = path.as_posix(), hub_source(path.as_posix())
     elif not path.is_file():
-        raise InputError(f"{path}: {'is a folder, not a model' if path.is_dir() else 'no such file'}")
+        may_be_repository = (
+            len(path.parts) == 2 and not path.parent.exists() and path.suffix.lower() not in MODEL_SUFFIXES
+        )
+        hint = f"; for a model of the hub, write hf:{path.as_posix()}" * may_be_repository
+        raise InputError(f"{path}: {'is a folder, not a model' if path.is_dir() else 'no such file'}{hint}")
     elif path.suffix.lower() not in MODEL_SUFFIXES:
         raise InputError(f"{path}: a model is a .onnx or .onnxtxt file")
     else:

@@ -76,6 +76,8 @@ L = TypeVar("L", bound=TallyLine)
 def _read(path: Path, kind: type[L]) -> Iterator[L]:
     for number, text in enumerate(read_text(path, _MAX_BYTES).splitlines(), 1):
         with at(f"{path}: line {number} is not part of a tally"):
+            if '"verdict":' in text:
+                raise InputError("this is a results file; keep those in another folder")
             line = decode_json(text, kind, FORMAT)
         yield line
 
