@@ -2,12 +2,16 @@
 
 import json
 
+import msgspec
 import pytest
 
 from support.releases import BUILT, GPU, PARTLY, REFUSED, RIGHT, V1, V2, V3, WRONG, case, observe, tally
 from support.suite import CRASH, RELU, expect, write_case
+from trtrepro.catalogue.corpus.exporting import WHY_NO_CASE
+from trtrepro.catalogue.corpus.tally import Exports
 from trtrepro.catalogue.releases.history import newer_than, read_history
 from trtrepro.core.errors import InputError
+from trtrepro.suite.cases import shipped_cases
 from trtrepro.suite.observed import read_records
 from trtrepro.suite.remedies import Remedy, update_remedy
 from trtrepro.toolchains.releases import IndexRelease
@@ -82,7 +86,7 @@ def test_advice_is_given_only_for_the_failure_that_it_is_about(tmp_path, newest)
 
 def test_a_limit_of_one_gpu_belongs_to_the_case_that_is_for_that_gpu(tmp_path, newest):
     report = 'fidelity = "stand-in"\n' + expect("mismatch", targets=["sm75"])
-    meets_it = case(tmp_path, "meets-it", BUILT, BUILT, BUILT, top='workaround = "Not this."')
+    meets_it = case(tmp_path, "meets-it", BUILT, BUILT, BUILT, top='workaround = "Not this."\ntags = ["arch-bert"]')
     about_it = case(tmp_path, "old-gpu", BUILT, BUILT, BUILT, top=f'tags = ["sm75"]\n{ADVICE}', extra=report)
     for folder in (meets_it, about_it):
         observe(folder, BUILT, BUILT, REFUSED, target="sm75")
@@ -103,6 +107,36 @@ def test_models_that_built_before_and_were_not_tried_are_counted(cli, tmp_path):
     tally(tmp_path, ("bert",), BUILT, BUILT, None)
     tally(tmp_path, ("bert",), None, None, BUILT, packages="torch 3")
     assert cli("releases").stdout.endswith("still fails on 0; 3 that built before went untested.\n")
+
+
+def test_a_release_that_ran_fewer_models_says_so(cli, tmp_path):
+    case(tmp_path, "steady", RIGHT, RIGHT, RIGHT, **GPU)
+    tally(tmp_path, ("bert", "vit"), BUILT, BUILT, BUILT)
+    tally(tmp_path, ("bert", "vit"), None, RIGHT, None, target="h100")
+    tally(tmp_path, ("vit",), None, None, RIGHT, target="h100")
+    said = cli("releases").stdout
+    assert said.endswith("still fails on 0; 1 that ran right before were not run.\n")
+    assert f"Built, never run: the architectures on {V1}, so" in said
+
+
+def test_an_architecture_with_no_result_has_a_row(tmp_path, newest):
+    tally(tmp_path, ("bert",), BUILT, BUILT, BUILT)
+    lines = [("whole", 18, ["bert", "slow"]), ("export", 18, ["bark"]), ("export", 23, ["slow", "bert"])]
+    exports = [
+        Exports(dtype="float32", opset=n, packages="", outcome=how, architectures=some) for how, n, some in lines
+    ]
+    (tmp_path / "records/transformers/exports.jsonl").write_bytes(msgspec.json.Encoder().encode_lines(exports))
+    history = read_history([tmp_path / "cases"], None, "rtx")
+    rows = [(each.name, len(each.states), each.not_exported) for each in history.architectures]
+    assert rows == [("bark", 0, WHY_NO_CASE["export"]), ("bert", 3, ""), ("slow", 0, "")]
+    assert history.not_exported == 1
+
+
+def test_each_rewrite_for_a_gpus_limit_is_lent_and_one_that_narrows_comes_last():
+    entries = read_history([shipped_cases()], None, "rtx").releases[0].entries
+    (entry,) = (e for e in entries if "mixtral" in e.names and e.form.startswith("float16") and e.targets == ("sm75",))
+    assert entry.case.name == "turing-fp32-matmul"
+    assert [bool(way.narrows) for way in entry.workarounds if way.source == "recorded"] == [False, True]
 
 
 def test_the_headline_names_the_one_target_that_has_most_regressions(cli, tmp_path):

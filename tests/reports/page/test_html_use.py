@@ -170,6 +170,12 @@ def test_the_answer_box_holds_all_that_limits_the_answer(show):
     assert "Not tested: 4 of 18 cells: 2 blocked, 2 unsupported." in show(merged.results).inner_text("#answer")
 
 
+def test_a_cell_that_brings_a_known_wrong_result_is_not_green(show):
+    advice = Advice(known="k", says="Mean is wrong", operators=(), nodes=("n",), source="recorded", evidence="seen")
+    page = show(upgrade(*pair("advised", "ok", "ok", advisories=(advice,))))
+    assert page.locator("#grid .chip", has_text="advisory").get_attribute("class").split()[1] == "unknown"
+
+
 def test_a_regressed_cell_shows_both_sides(show):
     for content in (upgrade(), upgrade().results):
         page = show(content)

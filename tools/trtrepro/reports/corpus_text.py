@@ -4,15 +4,9 @@ from collections.abc import Iterator
 from pathlib import Path
 
 from trtrepro.catalogue.corpus.architectures import NOT_EXPORTED, Corpus
-from trtrepro.catalogue.corpus.exporting import NEEDS, Failed, Stage
+from trtrepro.catalogue.corpus.exporting import NEEDS, WHY_NO_CASE, Failed
 from trtrepro.models.exporter import in_our_words, missing_module
 
-_STAGES: dict[Stage, str] = {
-    "model": "no tiny model runs in PyTorch",
-    "export": "the export fails",
-    "refused": "the checker or ONNX Runtime refuses the export",
-    "unfaithful": "the export differs from PyTorch",
-}
 _LONGEST_CAUSE = 160
 
 
@@ -22,7 +16,7 @@ def corpus_lines(corpus: Corpus, root: Path) -> Iterator[str]:
     for name, failure in failed.items():
         cause = in_our_words(failure.cause)
         cause = cause[:_LONGEST_CAUSE] + "..." * (len(cause) > _LONGEST_CAUSE)
-        yield f"{name}: {_STAGES[failure.stage]}: {cause}"
+        yield f"{name}: {WHY_NO_CASE[failure.stage]}: {cause}"
     new = sum(record.form in corpus.tried for record in cases)
     yield f"{root}: {new} cases written, {len(cases) - new} already there, {len(failed)} not exported"
     if failed:

@@ -74,13 +74,18 @@ def _headline(history: History) -> tuple[Tone, str]:
     text = f"{newest.toolchain} broke {counted(counts['broke'], 'model')}{_confined(newest)}, fixed {counts['fixed']:,}"
     doubts = f"; {counts['unknown']:,} that failed before went untested" * bool(counts["unknown"])
     doubts += f"; {newest.untried:,} that built before went untested" * bool(newest.untried)
-    is_clear = newest.ran and not (counts["fails"] or counts["unknown"] or counts["reported"] or newest.untried)
+    doubts += f"; {newest.unrun:,} that ran right before were not run" * bool(newest.unrun)
+    is_clear = newest.ran and not (counts["fails"] or counts["reported"] or doubts)
     tone: Tone = "bad" if counts["broke"] else "good" if is_clear else "unknown"
     return tone, f"{text} and still fails on {counts['fails']:,}{doubts}"
 
 
 def _limits(history: History) -> Iterator[Limit]:
-    if not_run := [release.toolchain for release in history.releases if not release.ran]:
+    not_run = [release.toolchain for release in history.releases if not release.ran]
+    for release in (release for release in history.releases if release.ran):
+        tallied = [each for each in release.coverage if each.of == "architectures"]
+        not_run += [f"the architectures on {release.toolchain}"] * bool(tallied and not any(e.on_gpu for e in tallied))
+    if not_run:
         yield Limit("Built, never run", f"{', '.join(not_run)}, so a wrong result there would not be seen")
     unlisted = dict.fromkeys(each.place for release in history.releases for each in release.coverage if each.unlisted)
     if unlisted:
@@ -93,6 +98,7 @@ def _limits(history: History) -> Iterator[Limit]:
         (history.stale, "record", "of a model or flags that have since changed"),
         (history.not_exported, "architecture", "that could not be exported"),
         *((r.untried, "model", f"on {r.toolchain} that built on the release before") for r in history.releases),
+        *((r.unrun, "model", f"on {r.toolchain} that ran right on the release before") for r in history.releases),
     )
     left_out = [f"{counted(number, noun)} {why}" for number, noun, why in gaps if number]
     if left_out := left_out + ["whole architectures"] * (not history.architectures):

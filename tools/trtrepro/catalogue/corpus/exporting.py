@@ -19,6 +19,12 @@ from trtrepro.system.servers import run_forked
 from trtrepro.system.watch import Exit
 
 Stage = Literal["model", "export", "refused", "unfaithful"]
+WHY_NO_CASE: dict[str, str] = {
+    "model": "no tiny model runs in PyTorch",
+    "export": "the export fails",
+    "refused": "the checker or ONNX Runtime refuses the export",
+    "unfaithful": "the export differs from PyTorch",
+}
 Exporter = Literal["torchscript", "torch-export"]
 
 # The opsets that each of PyTorch's exporters writes. The first takes a tenth of the time, so it is tried first.

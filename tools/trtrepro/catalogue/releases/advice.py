@@ -23,7 +23,7 @@ def documented(subject: Subject) -> list[Workaround]:
     return [Workaround(source="manifest", case=subject.name, text=text, tested="not tested")] if text else []
 
 
-def _recorded(subject: Subject, seen: Seen) -> Iterator[Workaround]:
+def recorded(subject: Subject, seen: Seen) -> Iterator[Workaround]:
     """That of this release and target if there is one. Any other says where it was tried."""
     fitting = [each for each in subject.remedies if each.failure == seen.failure]
     if fitting:
@@ -63,5 +63,5 @@ def workarounds_for(
     subject: Subject, failures: Sequence[Seen], siblings: Sequence[Subject], *, is_own: bool
 ) -> list[Workaround]:
     """The best tested first. `failures` are one failure in several places, and `siblings` the case's variants."""
-    found = list(_recorded(subject, failures[0]))
+    found = list(recorded(subject, failures[0]))
     return [*found, *list(_controls(subject, failures, siblings))[:1], *documented(subject)] if is_own else found

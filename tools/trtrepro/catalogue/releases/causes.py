@@ -85,7 +85,8 @@ class Causes:
     def case_like(self, subject: Subject, seen: Seen) -> Like | None:
         """A crash or a wrong result has the same few words whatever the bug, so only a tag ties it to a case."""
         having, signature = self._having[seen.failure], seen.outcome.signature
-        if reduced := [each for each in having if each.case and subject.name in tagged(each.case, "arch-")]:
+        reduced = [each for each in having if each.case and subject.name in tagged(each.case, "arch-")]
+        if reduced := [each for each in reduced if seen.failure not in self._of_some_targets or _is_for(each, seen)]:
             return Like(reduced[0], is_reduced=True)
         if seen.outcome.status != "error":
             return None

@@ -7,7 +7,7 @@ from typing import Literal
 from msgspec import Struct
 from msgspec.structs import replace
 
-from trtrepro.catalogue.releases.advice import Workaround, documented, workarounds_for
+from trtrepro.catalogue.releases.advice import Workaround, documented, recorded, workarounds_for
 from trtrepro.catalogue.releases.causes import Causes, Like, operators_of
 from trtrepro.catalogue.releases.events import Kind, events_on
 from trtrepro.catalogue.releases.subjects import Seen, Subject, form_parts
@@ -92,9 +92,16 @@ class Entries:
         return workarounds_for(subject, failures, siblings, is_own=self._causes.is_own(subject, failures[0]))
 
     def _lent(self, like: Like, failures: Sequence[Seen]) -> list[Workaround]:
-        """A passing variant says nothing of a model that the case was not made from."""
+        """A passing variant says nothing of a model that the case was not made from.
+
+        A GPU's limit is met in several ways, each with its own rewrite, so those of the case's other models count too.
+        """
         ways = [way for way in self._workarounds(like.subject, failures) if like.is_reduced or way.source != "variant"]
-        return list(dict.fromkeys([*ways, *documented(like.subject) * like.is_for_target]))
+        if like.is_for_target and like.subject.case:
+            siblings = self._variants[like.subject.case.folder]
+            ways += [*(way for each in siblings for way in recorded(each, failures[0])), *documented(like.subject)]
+            ways.sort(key=lambda way: (way.source != "recorded", bool(way.narrows)))
+        return list(dict.fromkeys(ways))
 
     def _went_wrong(self, failures: Sequence[Seen]) -> Iterator[str]:
         """A new refusal may stand in for an engine that never worked, and then the older release is no way out."""

@@ -7,9 +7,10 @@ from typing import Literal
 
 from msgspec import Struct
 
+from trtrepro.catalogue.corpus.exporting import WHY_NO_CASE
 from trtrepro.catalogue.corpus.tally import Tally, read_tally
 from trtrepro.catalogue.releases.entries import Entries, ReleaseEntry, state_of
-from trtrepro.catalogue.releases.subjects import Subject, subjects_of_case, subjects_of_tally
+from trtrepro.catalogue.releases.subjects import Subject, form_of, subjects_of_case, subjects_of_tally
 from trtrepro.core.case import Case
 from trtrepro.core.errors import InputError
 from trtrepro.core.versions import format_version, split_id
@@ -25,6 +26,7 @@ class Coverage(Struct, frozen=True, kw_only=True):
 
     of: Literal["variants", "architectures"]
     place: str
+    on_gpu: bool
     unlisted: bool
     states: dict[str, int]
 
@@ -35,12 +37,14 @@ class Release(Struct, frozen=True, kw_only=True):
     coverage: list[Coverage]
     entries: list[ReleaseEntry]
     untried: int  # models that built on the release before, and were not built on this one for the same target
+    unrun: int  # models that ran right on the release before, and were not run on that GPU; 0 if nothing `ran`
 
 
 class Architecture(Struct, frozen=True, kw_only=True):
     name: str
     form: str
     states: dict[str, dict[str, str]]  # by toolchain, then place
+    not_exported: str = ""  # why it has no model in any form
 
 
 class History(Struct, frozen=True, kw_only=True):
@@ -60,16 +64,23 @@ def _coverage(toolchain: str, subjects: Sequence[Subject]) -> list[Coverage]:
             key = not subject.case, seen.place.on_gpu, len(seen.place.target), str(seen.place), seen.unlisted
             counts.setdefault(key, Counter())["fails" if seen.outcome.failed else state_of(seen)] += 1
     return [
-        Coverage(of="architectures" if is_tallied else "variants", place=place, unlisted=unlisted, states=dict(states))
-        for (is_tallied, _, _, place, unlisted), states in sorted(counts.items())
+        Coverage(
+            of="architectures" if is_tallied else "variants",
+            place=place,
+            on_gpu=on_gpu,
+            unlisted=unlisted,
+            states=dict(states),
+        )
+        for (is_tallied, on_gpu, _, place, unlisted), states in sorted(counts.items())
     ]
 
 
-def _untried(subjects: Sequence[Subject], before: str | None, toolchain: str) -> int:
+def _untried(subjects: Sequence[Subject], before: str | None, toolchain: str, *, on_gpu: bool) -> int:
     count = 0
     for subject in subjects:
-        built = {s.place for s in subject.seen if s.toolchain == before and not (s.outcome.failed or s.place.on_gpu)}
-        count += bool(built - {seen.place for seen in subject.seen if seen.toolchain == toolchain})
+        earlier = (seen for seen in subject.seen if seen.toolchain == before and seen.place.on_gpu == on_gpu)
+        passed = {seen.place for seen in earlier if (seen.outcome.ran_right if on_gpu else not seen.outcome.failed)}
+        count += bool(passed - {seen.place for seen in subject.seen if seen.toolchain == toolchain})
     return count
 
 
@@ -78,6 +89,18 @@ def _architecture(subject: Subject) -> Architecture:
     for seen in sorted(subject.seen, key=lambda seen: (len(seen.place.target), seen.place)):
         states.setdefault(seen.toolchain, {})[seen.label] = state_of(seen)
     return Architecture(name=subject.name, form=subject.form, states=states)
+
+
+def _without_results(tally: Tally, tallied: Sequence[Subject]) -> list[Architecture]:
+    """One row for each, so that a search finds it. An export that worked in some form outranks any that failed."""
+    lines = sorted(tally.exports, key=lambda line: line.outcome not in WHY_NO_CASE)
+    last = {name: line for line in lines for name in line.architectures}
+    return [
+        Architecture(
+            name=name, form=form_of(last[name]), states={}, not_exported=WHY_NO_CASE.get(last[name].outcome, "")
+        )
+        for name in last.keys() - {subject.name for subject in tallied}
+    ]
 
 
 def history_of(cases: Sequence[Case], tally: Tally, product: Product) -> History:
@@ -89,7 +112,7 @@ def history_of(cases: Sequence[Case], tally: Tally, product: Product) -> History
         s.toolchain for each in subjects for s in each.seen if s.place.on_gpu and s.outcome.stage in ("run", "compare")
     }
     entries = Entries(subjects, toolchains)
-    exported = {name for line in tally.exports if line.outcome in ("whole", "partial") for name in line.architectures}
+    rows = [*map(_architecture, tallied), *_without_results(tally, tallied)] if tallied else []
     before = dict(zip(toolchains[1:], toolchains, strict=False))
     return History(
         product=product,
@@ -99,12 +122,13 @@ def history_of(cases: Sequence[Case], tally: Tally, product: Product) -> History
                 ran=each in ran,
                 coverage=_coverage(each, subjects),
                 entries=entries.on(each),
-                untried=_untried(subjects, before.get(each), each),
+                untried=_untried(subjects, before.get(each), each, on_gpu=False),
+                unrun=_untried(subjects, before.get(each), each, on_gpu=True) if each in ran else 0,
             )
             for each in reversed(toolchains)
         ],
-        architectures=list(map(_architecture, tallied)),
-        not_exported=len({name for line in tally.exports for name in line.architectures} - exported),
+        architectures=sorted(rows, key=lambda row: (row.name, row.form)),
+        not_exported=sum(bool(row.not_exported) for row in rows),
         unobserved=sum(not any(subject.seen for subject in some) for some in of_cases),
         stale=sum(subject.stale for subject in subjects),
     )

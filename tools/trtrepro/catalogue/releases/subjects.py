@@ -7,7 +7,7 @@ from typing import NamedTuple
 from msgspec import Struct
 from msgspec.structs import replace
 
-from trtrepro.catalogue.corpus.tally import Tally
+from trtrepro.catalogue.corpus.tally import Tally, TallyLine
 from trtrepro.core.case import Case, Variant
 from trtrepro.core.drivers import unless_usual
 from trtrepro.core.observation import Outcome
@@ -108,6 +108,10 @@ def subjects_of_case(case: Case, product: Product) -> Iterator[Subject]:
         yield _of_variant(case, variant, own, [remedy for remedy in remedies if remedy.variant == variant.name])
 
 
+def form_of(line: TallyLine) -> str:
+    return f"{line.dtype} at opset {line.opset}, with {line.packages}"
+
+
 def form_parts(form: str) -> tuple[str, str]:
     """The type and opset of an architecture's export, and the packages that made it."""
     kind, _, packages = form.partition(", with ")
@@ -118,7 +122,6 @@ def subjects_of_tally(tally: Tally, product: Product) -> list[Subject]:
     seen = defaultdict(list)
     for line in (line for line in tally.outcomes if split_id(line.toolchain)[0] == product):
         place = Setup(line.target, line.driver, without_gpu(line.target) is None)
-        form = f"{line.dtype} at opset {line.opset}, with {line.packages}"
         for name in line.architectures:
-            seen[name, form].append(Seen(line.toolchain, place, line.outcome, line.unlisted))
+            seen[name, form_of(line)].append(Seen(line.toolchain, place, line.outcome, line.unlisted))
     return [Subject(name=name, form=form, seen=each) for (name, form), each in sorted(seen.items())]

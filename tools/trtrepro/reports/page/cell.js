@@ -6,7 +6,8 @@ const LOOKS = {
   mismatch: ["bad", "≠"], fallback: ["bad", "↷"], slow: ["bad", "◔"],
   blocked: ["unknown", "?"], unavailable: ["unknown", "?"], unsupported: ["plain", "–"],
 };
-const lookOf = (cell) => LOOKS[cell.word] ?? ["unknown", "?"];
+// A pass that leaves the answer in doubt, as one with a known wrong result does, is not green.
+const lookOf = (cell) => (cell.word === "ok" && cell.tone === "unknown" ? null : LOOKS[cell.word]) ?? ["unknown", "?"];
 const detail = (cell, name) => texts[cell.details[fields.indexOf(name)]];
 
 // Strings become text nodes, so nothing from a log or a manifest is ever read as markup.
