@@ -3,6 +3,7 @@
 import numpy as np
 import pytest
 from msgspec.structs import replace
+from onnx.reference import ReferenceEvaluator
 
 from support.jobs import PRETEND_GPU, cpu_job, onnx_model
 from trtrepro.core.caveats import all_compared
@@ -145,13 +146,15 @@ def test_a_convolution_may_keep_its_sums_in_float16(tmp_path, channels, width):
     assert judged(tmp_path, model, {"x": x, "w": w}, y * np.float16(1.06)).status == "mismatch"
 
 
-@pytest.mark.parametrize(("stride", "stage"), [(3, "compare"), (4, "run"), (10, "run")])
-def test_same_padding_that_onnx_runtime_crops_raises_no_alarm(tmp_path, stride, stage):
-    conv = f'Conv <kernel_shape = [1], strides = [{stride}], auto_pad = "SAME_UPPER"> (x, w)'
-    model = onnx_model(tmp_path, f"(float[1,1,60] x, float[1,1,1] w) => (float[1,1,?] y) {{ y = {conv} }}")
-    x = np.arange(60, dtype=np.float32).reshape(1, 1, 60)
-    trace = judged(tmp_path, model, {"x": x, "w": np.ones((1, 1, 1), np.float32)}, x[..., ::stride].copy())
-    assert (trace.stage, trace.status) == (stage, "ok")
+@pytest.mark.parametrize("run", [Run(), Run(atol=1e-3)])
+@pytest.mark.parametrize(("mode", "length"), [("UPPER", 60), ("LOWER", 60), ("UPPER", 61), ("LOWER", 61)])
+def test_a_long_stride_with_same_padding_is_held_to_onnxs_own_reference(tmp_path, mode, length, run):
+    conv = f'Conv <strides = [10], auto_pad = "SAME_{mode}"> (x, w)'
+    model = onnx_model(tmp_path, f"(float[1,1,L] x, float[1,1,2] w) => (float[1,1,?] y) {{ y = {conv} }}")
+    feed = {"x": np.arange(length, dtype=np.float32).reshape(1, 1, -1), "w": np.float32([[[1, 2]]])}
+    (y,) = ReferenceEvaluator(str(model.path)).run(None, feed)
+    traces = [judged(tmp_path, model, feed, each, run=run) for each in (y, y + 3)]
+    assert [(each.stage, each.status) for each in traces] == [("compare", "ok"), ("compare", "mismatch")]
 
 
 def test_an_output_that_rounding_drowns_is_not_compared(tmp_path):

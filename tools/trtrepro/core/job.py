@@ -38,6 +38,7 @@ class Model(Struct, frozen=True, kw_only=True):
     node_operators: dict[str, str] = {}  # by each name that TensorRT may log for the node
     args: dict[str, Any] = {}  # for a script
     weights: Path | None = None  # the folder that a script is given as `args["weights"]`, if we fetched it
+    has_unread_ends: bool = False  # see graphs/same_padding.py
     model_type: str = ""  # transformers' name for its architecture, where that is known
 
 

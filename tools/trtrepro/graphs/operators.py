@@ -1,7 +1,6 @@
 """What kind of thing an operator does with its numbers."""
 
 from collections.abc import Mapping
-from itertools import repeat
 
 from onnx import ModelProto, NodeProto, TensorProto
 
@@ -10,8 +9,6 @@ from trtrepro.graphs.weights import read_tensor
 
 RANDOM = ("RandomNormal", "RandomNormalLike", "RandomUniform", "RandomUniformLike", "Bernoulli", "Multinomial")
 MAYBE_RANDOM = (*RANDOM, "Dropout")
-MAYBE_UNSETTLED = (*MAYBE_RANDOM, "Conv")
-_CROPPING_GAP = 3  # between two windows. From there on, ONNX Runtime moves the first one inward
 # A GPU may round the float32 operands of these to TF32.
 PRODUCTS = frozenset(
     (
@@ -58,30 +55,12 @@ def is_random(node: NodeProto, constants: Mapping[str, TensorProto]) -> bool:
     return bool(training) and not any(n in constants and not read_tensor(constants[n]).any() for n in (ratio, training))
 
 
-def _skips_with_same_padding(node: NodeProto, constants: Mapping[str, TensorProto]) -> bool:
-    given = {each.name: each for each in node.attribute}
-    if node.op_type != "Conv" or "strides" not in given or not ("auto_pad" in given and b"SAME" in given["auto_pad"].s):
-        return False
-    weights = [size for name in node.input[1:2] if name in constants for size in constants[name].dims[2:]]
-    kernel = given["kernel_shape"].ints if "kernel_shape" in given else weights
-    axes = zip(
-        given["strides"].ints, kernel, given["dilations"].ints if "dilations" in given else repeat(1), strict=False
-    )
-    return any(stride - (size - 1) * gap - 1 >= _CROPPING_GAP for stride, size, gap in axes)
-
-
-def _why_unsettled(node: NodeProto, constants: Mapping[str, TensorProto]) -> str:
-    if _skips_with_same_padding(node, constants):
-        return "runtimes differ on a Conv with SAME padding whose stride is much longer than its kernel"
-    return f"{node.op_type} gives other numbers in each runtime" * is_random(node, constants)
-
-
-def unsettled_outputs(model: ModelProto) -> dict[str, str]:
-    """The outputs that have no one right value, and why. Functions must have been inlined."""
+def random_outputs(model: ModelProto) -> dict[str, str]:
+    """The outputs that a random operator reaches, and that operator. Functions must have been inlined."""
     constants, reached = _constants(model), dict[str, str]()
     for node in model.graph.node:
         inner = [each for body in subgraphs(node) for graph in (body, *graphs_under(body)) for each in graph.node]
-        causes = [why for each in (node, *inner) if (why := _why_unsettled(each, constants))]
+        causes = [each.op_type for each in (node, *inner) if is_random(each, constants)]
         causes += [reached[name] for name in reads(node) if name in reached and node.op_type not in ("Shape", "Size")]
         reached |= dict.fromkeys(node.output, causes[0]) if causes else {}
     return {value.name: reached[value.name] for value in model.graph.output if value.name in reached}

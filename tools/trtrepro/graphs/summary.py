@@ -4,6 +4,7 @@ import onnx
 from onnx import ModelProto, TensorProto, ValueInfoProto
 
 from trtrepro.core.job import Tensor
+from trtrepro.graphs.same_padding import may_leave_an_end
 from trtrepro.graphs.types import shape_of
 from trtrepro.graphs.walk import all_graphs, all_nodes, all_tensors, constant_names, defined_in
 
@@ -29,6 +30,9 @@ class GraphSummary:
     def casts(self) -> tuple[str, ...]:
         codes = {a.i for node in self._nodes if node.op_type == "Cast" for a in node.attribute if a.name == "to"}
         return tuple(sorted(_DTYPES[code] for code in codes if code in _DTYPES))
+
+    def has_unread_ends(self) -> bool:
+        return any(map(may_leave_an_end, self._nodes))
 
     def node_operators(self) -> dict[str, str]:
         """TensorRT's parser names an unnamed node after its first output."""

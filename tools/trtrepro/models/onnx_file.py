@@ -113,6 +113,7 @@ def described_model(proto: ModelProto, path: Path, sha256: str, external: tuple[
         outputs=summary.outputs(),
         operators=tuple(sorted(summary.operators())),
         casts=summary.casts(),
+        has_unread_ends=summary.has_unread_ends(),
         node_operators=summary.node_operators(),
     )
 

@@ -9,7 +9,7 @@ from msgspec.structs import replace
 from trtrepro.core.caveats import Caveat, FixedTolerance, NotCompared
 from trtrepro.core.drivers import reference_driver
 from trtrepro.core.job import Job
-from trtrepro.graphs.operators import MAYBE_UNSETTLED, unsettled_outputs
+from trtrepro.graphs.operators import MAYBE_RANDOM, random_outputs
 from trtrepro.graphs.rounding import BITS
 from trtrepro.graphs.validity import ONNX_ERRORS
 from trtrepro.graphs.weights import WeightStore
@@ -110,17 +110,17 @@ def _plain(job: Job, feeds: Sequence[Arrays], caveats: tuple[Caveat, ...]) -> li
     return [*(Expectation(values, {}, caveats) for values in runs), *rest]
 
 
-def _unsettled(job: Job) -> dict[str, str]:
-    if not set(MAYBE_UNSETTLED).intersection(job.model.operators):
+def _random(job: Job) -> dict[str, str]:
+    if not set(MAYBE_RANDOM).intersection(job.model.operators):
         return {}
     with scratch_folder() as folder:
-        return unsettled_outputs(flat_model(WeightStore(folder), job))
+        return random_outputs(flat_model(WeightStore(folder), job))
 
 
-def _without(found: Expectation, unsettled: Mapping[str, str]) -> Expectation:
-    values = {name: array for name, array in found.values.items() if name not in unsettled}
-    gap = NotCompared(min(unsettled.values()), tuple(unsettled) if values else ())
-    return Expectation(values, found.noise, (*found.caveats, gap))
+def _without(found: Expectation, random: Mapping[str, str]) -> Expectation:
+    values = {name: array for name, array in found.values.items() if name not in random}
+    why = f"{min(random.values())} gives other numbers in each runtime"
+    return Expectation(values, found.noise, (*found.caveats, NotCompared(why, tuple(random) if values else ())))
 
 
 def expectations(job: Job, feeds: Sequence[Arrays]) -> list[Expectation]:
@@ -136,7 +136,7 @@ def expectations(job: Job, feeds: Sequence[Arrays]) -> list[Expectation]:
         found, why = _with_noise(job, feeds)
         is_stated_for_all = job.run.atol is not None or job.run.rtol is not None
         found += _plain(job, feeds[len(found) :], () if is_stated_for_all else (FixedTolerance(why),))
-    return [_without(each, unsettled) for each in found] if (unsettled := _unsettled(job)) else found
+    return [_without(each, random) for each in found] if (random := _random(job)) else found
 
 
 def usual_first(job: Job, feeds: Sequence[Arrays], stored: Arrays) -> list[Expectation]:

@@ -9,8 +9,11 @@ from msgspec.structs import replace
 
 from trtrepro.core.drivers import reference_driver
 from trtrepro.core.errors import Unsupported
-from trtrepro.core.job import CPU, Job, Toolchain
+from trtrepro.core.job import CPU, Job, Model, Toolchain
 from trtrepro.core.manifest import Run
+from trtrepro.graphs.inlining import inlined
+from trtrepro.graphs.same_padding import cut_unread_ends
+from trtrepro.graphs.weights import WeightStore
 from trtrepro.logs.diagnosis import diagnose
 from trtrepro.runner.arrays import read_buffers, write_buffers
 from trtrepro.runner.drivers import driver_named
@@ -47,6 +50,15 @@ def _written(feeds: Sequence[Mapping[str, Array]], folder: Path) -> Fed:
     return Fed(tuple(inputs), Fed().inferences * len(feeds))
 
 
+def _mended(model: Model, folder: Path) -> Model:
+    if not model.has_unread_ends:
+        return model
+    store = WeightStore(folder)
+    graph = store.load(model.path)
+    cut_unread_ends(graph := inlined(graph) if graph.functions else graph)
+    return replace(model, path=store.stage(graph, "mended.onnx")[0])
+
+
 def reference_runs(job: Job, feeds: Sequence[Mapping[str, Array]]) -> tuple[list[Arrays], Unsupported | None]:
     """From one child process under the job's limits: the outputs for each feed up to one that fails, and why it did."""
     if (driver := reference_driver(job.model.kind)) is None:
@@ -54,6 +66,7 @@ def reference_runs(job: Job, feeds: Sequence[Mapping[str, Array]]) -> tuple[list
     plain = replace(job, target=CPU, flags=(), options={}, verbose=False, fresh=False, run=Run(seed=job.run.seed))
     plain = replace(plain, driver=driver, toolchain=_own_runtime() if job.model.kind == "onnx" else job.toolchain)
     with scratch_folder() as folder:
+        plain = replace(plain, model=_mended(job.model, folder))
         trace = driver_named(driver).reference(Workspace(plain, folder, None), _written(feeds, folder))
         ended_well = trace.status == "ok" and trace.outputs is not None
         outputs = [read_buffers(trace.outputs or (), n) for n in range(len(feeds) if ended_well else trace.inference)]

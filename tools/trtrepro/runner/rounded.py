@@ -13,7 +13,7 @@ from trtrepro.core.errors import Unsupported
 from trtrepro.core.job import Job
 from trtrepro.graphs.choices import as_in, make_steerable, unsteered
 from trtrepro.graphs.inlining import inlined
-from trtrepro.graphs.operators import unsettled_outputs
+from trtrepro.graphs.operators import random_outputs
 from trtrepro.graphs.rounding import BITS, settings, with_rounding
 from trtrepro.graphs.walk import make_names_unique
 from trtrepro.graphs.weights import WeightStore
@@ -54,8 +54,8 @@ class RoundedCopy:
         original = flat_model(store, job)
         model, self.rankings, floats = with_rounding(original, float32_as=float32_as, tf32=tf32)
         self._steered, self.bits = make_steerable(model, original, floats), BITS[float32_as]
-        unsettled = unsettled_outputs(model) if self._steered else {}
-        self.choices = [choice for choice in self._steered if choice.scores not in unsettled]
+        random = random_outputs(model) if self._steered else {}
+        self.choices = [choice for choice in self._steered if choice.scores not in random]
         self._job = replace(job, model=replace(job.model, path=store.stage(model, "rounded.onnx")[0]))
 
     def runs(self, feeds: Sequence[Arrays]) -> tuple[list[Arrays], Unsupported | None]:

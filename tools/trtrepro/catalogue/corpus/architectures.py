@@ -82,7 +82,7 @@ def _manifest(record: ExportRecord, exported: Exported) -> Manifest:
         tags=("corpus", f"arch-{form.architecture}", form.dtype, exported.exporter, *kinds),
         notes=f"transformers' {form.architecture} (Apache-2.0), shrunk {exported.shrunk}, with seeded weights."
         f"{left_out}{fixed} Made with {record.packages}.",
-        model=ModelSource(file=MODEL, model_type=form.architecture),
+        model=ModelSource(file=MODEL),
         build=Build(flags=tuple(f"--{point}Shapes={text}" for point, text in shapes.items())),
         run=Run(inputs={name: Input(range=facts.range) for name, facts in inputs.items()}),
     )
