@@ -8,6 +8,7 @@ import onnxruntime
 import pytest
 
 from support.jobs import SM86
+from support.random_graphs import session_of
 from support.rewrites import SQUEEZE, assert_same_outputs, draft_of, rewritten
 from trtrepro.graphs.walk import all_nodes
 from trtrepro.workflows.trials.draft import Draft
@@ -285,3 +286,17 @@ def test_rows_are_kept_only_where_each_chosen_one_is_taken_once(indices, fits):
     head = "(float[3,3,2] x, bool[3] m) => (float[?,?] y) <int64[1] zero={0}, int64[1] one={1}, int64[1] three={3}>"
     nodes = f"f = NonZero(m)\n p = Transpose(f)\n q = Squeeze(p, one)\n {indices}\n g = GatherND(x, u)\n y = Flatten(g)"
     assert (rewritten(draft_of(f"{head} {{ {nodes} }}"), "keep-dropped-rows") is not None) == fits
+
+
+@pytest.mark.parametrize("length", [0, 3])
+def test_a_table_is_not_read_where_the_mask_chooses_nothing(length):
+    draft = draft_of(
+        """(bool[N] mask, int64[N] at, float[2,4] table, int64[M] picks) => (float[M] y)
+        <int64[1] last = {-1}> {
+          found = NonZero(mask)  places = Transpose(found)  chosen = GatherND(at, places)
+          column = Unsqueeze(chosen, last)  rows = GatherND(table, column)  flat = Reshape(rows, last)
+          y = Gather(flat, picks) }"""
+    )
+    feed = {"mask": np.zeros(length, bool), "at": np.full(length, 99), "picks": np.zeros(0, np.int64)}
+    (y,) = session_of(rewritten(draft, "pick-by-count").model).run(None, feed | {"table": np.ones((2, 4), "float32")})
+    assert y.shape == (0,)

@@ -1,5 +1,7 @@
 """`x[mask]`, which exporters write with NonZero, as a list of fixed length with the chosen entries first."""
 
+from functools import partial, reduce
+
 from onnx import NodeProto
 
 from trtrepro.workflows.workaround.rules.casts import BOOL, INT64
@@ -23,23 +25,28 @@ def _order(site: Site, mask: str) -> tuple[str, str]:
 
 
 class _Padded:
-    """Makes a list with a row for each chosen place of one mask as long as the mask, by repeating its first row."""
+    """Makes a list with a row for each chosen place of one mask as long as the mask, with the other places last."""
 
     def __init__(self, site: Site) -> None:
-        self._site, self._places = site, ""
-        self.mask = self.count = ""
+        self._site, self._order, self._mask, self.count = site, "", "", ""
 
     def _values(self, values: str, mask: str) -> str | None:
         site = self._site
-        if site.rank(mask) != site.rank(values) or self.mask not in ("", mask):
+        if site.rank(mask) != site.rank(values) or self._mask not in ("", mask):
             return None
         if not site.same_shape(mask, values):
             site.limits.append(SAME_SHAPE)
-        if not self.mask:
-            (order, self.count), self.mask = _order(site, mask), mask
-            is_chosen = site.op("Less", site.places(site.op("Size", mask)), self.count)
-            self._places = site.op("Where", is_chosen, order, site.op("Gather", order, site.integers(0)))
-        return site.op("Gather", site.op("Reshape", values, site.integers([-1])), self._places)
+        if not self._mask:
+            (self._order, self.count), self._mask = _order(site, mask), mask
+        return site.op("Gather", site.op("Reshape", values, site.integers([-1])), self._order)
+
+    def _rows(self, table: str, indices: str) -> str:
+        """Indices that the mask did not choose may be out of range, so those places read the first row."""
+        site = self._site
+        is_chosen = site.op("Less", site.places(site.op("Size", self._mask)), self.count)
+        return site.op(
+            "GatherND", table, site.op("Where", site.on_axes("Unsqueeze", is_chosen, [1]), indices, site.integers(0))
+        )
 
     def _is_on_last_axis(self, node: NodeProto) -> bool:
         given = [each for attribute in node.attribute for each in (attribute.ints or [attribute.i])]
@@ -48,13 +55,13 @@ class _Padded:
         return self._site.rank(node.output[0]) == 2 and axes in ([-1], [1])
 
     def __call__(self, name: str) -> str | None:
-        """Of `x[mask]`, or of `table[x[mask], y[mask]]`, whose indices stay valid."""
+        """Of `x[mask]`, or of `table[x[mask], y[mask]]`."""
         site = self._site
         if (node := site.maker(name, "GatherND")) and not any(each.i for each in node.attribute):
             if mask := mask_of(site, node.input[1]):
                 return self._values(node.input[0], mask)
             indices = self(node.input[1]) if site.rank(node.input[1]) == 2 else None
-            return indices and site.op("GatherND", node.input[0], indices)
+            return indices and self._rows(node.input[0], indices)
         if not (node := site.maker(name, "Unsqueeze", "Concat")) or not self._is_on_last_axis(node):
             return None
         if node.op_type == "Unsqueeze":
@@ -68,10 +75,10 @@ def pick_by_count(site: Site) -> list[str] | None:
     if site.node.op_type != "Gather" or site.rank(listed := site.input(0)) != 1:
         return None
     flat, padded = site.maker(listed, "Reshape"), _Padded(site)
-    if not (rows := padded(flat.input[0] if flat else listed)):
+    if not (rank := site.rank(whole := flat.input[0] if flat else listed)) or not (rows := padded(whole)):
         return None
     indices = site.cast(site.input(1), INT64)
-    count = site.op("Mul", padded.count, site.op("Div", site.op("Size", rows), site.op("Size", padded.mask)))
+    count = reduce(partial(site.op, "Mul"), (site.length(rows, axis) for axis in range(1, rank)), padded.count)
     indices = site.op("Where", site.op("Less", indices, site.integers(0)), site.op("Add", indices, count), indices)
     return [site.op("Gather", site.op("Reshape", rows, site.integers([-1])), indices)]
 
