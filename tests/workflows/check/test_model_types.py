@@ -38,3 +38,13 @@ def test_workaround_removes_it_with_no_gpu(tmp_path, cli, rtx):
     project(tmp_path, "gpt_oss")
     done = cli("workaround", "m", "--toolchain", rtx("1.7").id, "-o", "fixed.onnx", "--json")
     assert (done.returncode, json.loads(done.stdout)["workarounds"][0]["steps"]) == (0, ["copy-heads"])
+
+
+def test_a_case_keeps_the_architecture_of_its_project_or_of_its_corpus_tag(tmp_path, cli, rtx):
+    project(tmp_path, "gptoss")
+    cli("new", "mine", "--model", "m.onnxtxt")
+    assert cli("check", "cases/mine", "--toolchain", rtx("1.7").id).returncode == 1
+    for tags, code in (("corpus", "arch-gpt_oss"), 1), (("arch-gpt_oss",), 0):
+        manifest = f"format = 1\ntitle = 't'\ntags = {list(tags)}\nmodel.file = 'model.onnxtxt'"
+        (tmp_path / "cases/mine/case.toml").write_text(manifest)
+        assert cli("check", "cases/mine", "--toolchain", rtx("1.7").id).returncode == code

@@ -67,6 +67,7 @@ def case_from_model(
     targets: Sequence[str] = (),
     tables: Mapping[str, Table] = {},
     beside: Mapping[str, Path] = {},
+    model_type: str = "",
 ) -> Path:
     """Copies the model and its external data into a new case, and returns the manifest's path.
 
@@ -85,7 +86,7 @@ def case_from_model(
         links=tuple(links),
         notes=notes,
         targets=tuple(targets),
-        model=variant.model if hub else ModelSource(file=file),
+        model=variant.model if hub else ModelSource(file=file, model_type=model_type),
         build=Build(flags=variant.flags) if variant.flags else Build(),
         expect=tuple(expect),
     )
@@ -105,12 +106,14 @@ def case_from_typed(name: str, model: Path, flags: Sequence[str], cases_dir: Pat
     """With the inputs and tolerance of the command line."""
     free_folder(name, cases_dir)
     variant, *_ = overridden(model_variants(model, flags), given)
+    model_type = ""
     if variant.project:
         variant, found, _ = set_up(variant)
+        model_type = found.model_type
         model = Path(variant.model.file or found.path)
     run, beside = with_own_files(variant.run, variant.folder)
     flags = set_up(variant).variant.flags if variant.dims else variant.flags
-    return case_from_model(name, model, flags, cases_dir, tables={"run": run}, beside=beside)
+    return case_from_model(name, model, flags, cases_dir, tables={"run": run}, beside=beside, model_type=model_type)
 
 
 def case_from_issue(name: str, text: str, flags: Sequence[str], cases_dir: Path) -> tuple[Path, list[str]]:

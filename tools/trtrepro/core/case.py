@@ -42,6 +42,12 @@ class Variant(Struct, frozen=True, kw_only=True):
         return "case" if self.manifest else "project" if self.project else "model"
 
     @property
+    def model_type(self) -> str:
+        """As stated, or as a case of the corpus is tagged."""
+        tagged = (tag.removeprefix("arch-") for tag in self.tags if tag.startswith("arch-") and "corpus" in self.tags)
+        return self.model.model_type or next(tagged, "")
+
+    @property
     def origin(self) -> str:
         """Where a message about it sends the user."""
         if self.project:

@@ -1,5 +1,6 @@
 """The types of a manifest's `[[advisory]]`: the shape of graph that gives a known wrong result."""
 
+import re
 from typing import Annotated, Literal
 
 from msgspec import Meta
@@ -59,6 +60,6 @@ class Advisory(Table, frozen=True, kw_only=True):
     variants: tuple[Name, ...] = ()  # those that show it; by default, each with evidence of going wrong
 
     def is_for(self, model_type: str) -> bool:
-        """transformers mixes - and _ in its names, so either matches both."""
-        given, *listed = (name.strip().lower().replace("-", "_") for name in (model_type, *self.model_types))
+        """transformers mixes - and _ in its names, and people leave them out."""
+        given, *listed = (re.sub(r"[\s_-]", "", name.lower()) for name in (model_type, *self.model_types))
         return not listed or given in listed

@@ -4,6 +4,7 @@ import re
 from collections.abc import Sequence
 from functools import cache
 from pathlib import Path, PurePosixPath
+from typing import Any
 
 import msgspec
 
@@ -46,16 +47,17 @@ def pinned_source(hub: Hub) -> ModelSource:
     The hub is asked once, so that both sides of a gate and every later run get the same model, with no network.
     """
 
-    def make(folder: Path) -> ModelSource:
+    def make(folder: Path) -> dict[str, Any]:
         answer = _ask(hub)
         (folder / "hub.json").write_bytes(msgspec.json.encode(answer))
-        return answer
+        return {**msgspec.to_builtins(answer.hub), "model_type": answer.model_type}
 
-    entry = store.fetch(digest("source", hub.repo, hub.revision, hub.file), f"the commit of {spelling(hub)}", make)
-    found = msgspec.convert(entry.record.facts, ModelSource)
-    if found.hub and name_of(found.hub) != name_of(hub):
-        _say_once(f"{name_of(hub)} is {name_of(found.hub)}")
-    return found
+    entry = store.fetch(digest("pin", hub.repo, hub.revision, hub.file), f"the commit of {spelling(hub)}", make)
+    facts = dict(entry.record.facts)
+    model_type, found = facts.pop("model_type", ""), msgspec.convert(facts, Hub)
+    if name_of(found) != name_of(hub):
+        _say_once(f"{name_of(hub)} is {name_of(found)}")
+    return ModelSource(hub=found, model_type=model_type)
 
 
 @cache

@@ -35,7 +35,7 @@ def resolve_model(variant: Variant) -> Model:
         _check_hash(variant, found.file)
     if source.fingerprint:
         _check_fingerprint(variant, source.fingerprint, found)
-    return replace(found.model, model_type=source.model_type)
+    return replace(found.model, model_type=variant.model_type or source.model_type)
 
 
 def recipe_identity(variant: Variant) -> str | None:
@@ -61,7 +61,7 @@ def _completed(variant: Variant) -> ModelSource:
     if not (hub := source.hub) or hub.files or (hub.file and not variant.project):
         return source
     asked = pinned_source(hub)
-    return replace(source, hub=asked.hub, model_type=source.model_type or asked.model_type)
+    return replace(source, hub=asked.hub, model_type=asked.model_type)
 
 
 def _find(variant: Variant, source: ModelSource) -> Found:
