@@ -112,10 +112,11 @@ def test_models_that_built_before_and_were_not_tried_are_counted(cli, tmp_path):
 def test_a_release_that_ran_fewer_models_says_so(cli, tmp_path):
     case(tmp_path, "steady", RIGHT, RIGHT, RIGHT, **GPU)
     tally(tmp_path, ("bert", "vit"), BUILT, BUILT, BUILT)
-    tally(tmp_path, ("bert", "vit"), None, RIGHT, None, target="h100")
+    tally(tmp_path, ("bert", "t5", "vit"), None, RIGHT, None, target="h100")
+    tally(tmp_path, ("t5",), None, None, PARTLY, target="h100")
     tally(tmp_path, ("vit",), None, None, RIGHT, target="h100")
     said = cli("releases").stdout
-    assert said.endswith("still fails on 0; 1 that ran right before were not run.\n")
+    assert said.endswith("still fails on 0; 2 that ran right before went untested.\n")
     assert f"Built, never run: the architectures on {V1}, so" in said
 
 

@@ -51,7 +51,7 @@ def _observed_fixes(failures: Sequence[Record], records: Sequence[Record]) -> It
     last = {record.key[:-1]: record for record in sorted(failures, key=lambda record: record.version)}
     for key, failure in last.items():
         later = [r for r in records if r.key[:-1] == key and r.version > failure.version and r.status == "ok"]
-        if reached := [record for record in later if not is_before(record.stage, failure.stage)]:
+        if reached := [record for record in later if record.outcome.got_past(failure.stage)]:
             yield min(reached, key=lambda record: record.version)
 
 

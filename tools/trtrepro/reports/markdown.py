@@ -59,8 +59,12 @@ def _section(answer: Opening, section: Section, length: int) -> Iterator[str]:
 
 
 def _statuses(results: Sequence[Result]) -> str:
-    words = dict.fromkeys(result.status or result.verdict for result in results)
-    return " / ".join(word if word in ("ok", "unsupported") else f"**{word}**" for word in words)
+    def word(result: Result) -> str:
+        if result.outcome and result.outcome.partly:
+            return "ok, partly compared"
+        return said if (said := result.status or result.verdict) in ("ok", "unsupported") else f"**{said}**"
+
+    return " / ".join(dict.fromkeys(map(word, results)))
 
 
 def _line(cells: Sequence[str]) -> str:

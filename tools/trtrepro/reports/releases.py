@@ -74,7 +74,7 @@ def _headline(history: History) -> tuple[Tone, str]:
     text = f"{newest.toolchain} broke {counted(counts['broke'], 'model')}{_confined(newest)}, fixed {counts['fixed']:,}"
     doubts = f"; {counts['unknown']:,} that failed before went untested" * bool(counts["unknown"])
     doubts += f"; {newest.untried:,} that built before went untested" * bool(newest.untried)
-    doubts += f"; {newest.unrun:,} that ran right before were not run" * bool(newest.unrun)
+    doubts += f"; {newest.unrun:,} that ran right before went untested" * bool(newest.unrun)
     is_clear = newest.ran and not (counts["fails"] or counts["reported"] or doubts)
     tone: Tone = "bad" if counts["broke"] else "good" if is_clear else "unknown"
     return tone, f"{text} and still fails on {counts['fails']:,}{doubts}"

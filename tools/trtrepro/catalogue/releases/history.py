@@ -37,7 +37,7 @@ class Release(Struct, frozen=True, kw_only=True):
     coverage: list[Coverage]
     entries: list[ReleaseEntry]
     untried: int  # models that built on the release before, and were not built on this one for the same target
-    unrun: int  # models that ran right on the release before, and were not run on that GPU; 0 if nothing `ran`
+    unrun: int  # models that ran right on the release before, and were not wholly compared here; 0 if nothing `ran`
 
 
 class Architecture(Struct, frozen=True, kw_only=True):
@@ -80,7 +80,10 @@ def _untried(subjects: Sequence[Subject], before: str | None, toolchain: str, *,
     for subject in subjects:
         earlier = (seen for seen in subject.seen if seen.toolchain == before and seen.place.on_gpu == on_gpu)
         passed = {seen.place for seen in earlier if (seen.outcome.ran_right if on_gpu else not seen.outcome.failed)}
-        count += bool(passed - {seen.place for seen in subject.seen if seen.toolchain == toolchain})
+        now = (seen for seen in subject.seen if seen.toolchain == toolchain)
+        count += bool(
+            passed - {seen.place for seen in now if not on_gpu or seen.outcome.failed or seen.outcome.ran_right}
+        )
     return count
 
 

@@ -9,6 +9,7 @@ from msgspec import Struct, field
 from trtrepro.core.case import Variant
 from trtrepro.core.caveats import left_out
 from trtrepro.core.job import Toolchain
+from trtrepro.core.observation import hiding
 from trtrepro.core.result import Result
 from trtrepro.core.versions import split_id
 from trtrepro.suite.cells import confirm_cell, run_cell
@@ -44,15 +45,24 @@ class Bisection(Struct, frozen=True, kw_only=True):
     results: list[Result]
 
 
-def _untested(result: Result, name_variant: bool) -> UntestedVersion:
-    whose = f"variant {result.variant} is " if name_variant else ""
-    return UntestedVersion(result.toolchain, f"{whose}{result.verdict}: {result.reason}")
+def _why_untested(result: Result, line: Sequence[Result]) -> str:
+    """A pass says nothing if it left out what is wrong on another version."""
+    if not result.is_evidence:
+        return f"{result.verdict}: {result.reason}"
+    wrong = (each for each in line if each.status == "mismatch" and result.outcome and result.outcome.partly)
+    return next(
+        (f"only partly compared: {gap}" for each in wrong if (gap := hiding(each.deviations, result.caveats))), ""
+    )
+
+
+def _tested(line: Sequence[Result]) -> list[Result]:
+    return [result for result in line if not _why_untested(result, line)]
 
 
 def _confirm_edges(cells: Sequence[Cell], results: list[Result]) -> None:
     """A result that does not repeat drops out, which makes new neighbours, so this goes on until all edges hold."""
     while True:
-        tested = [index for index, result in enumerate(results) if result.is_evidence]
+        tested = [index for index, result in enumerate(results) if not _why_untested(result, results)]
         edges = {end for a, b in pairwise(tested) if compare(results[a], results[b], {}).differs for end in (a, b)}
         if not (pending := [index for index in sorted(edges) if not results[index].confirmed]):
             return
@@ -63,7 +73,7 @@ def _confirm_edges(cells: Sequence[Cell], results: list[Result]) -> None:
 def transitions(results: Sequence[Result], order: Sequence[str]) -> list[Transition]:
     """`results` are one cell's, oldest first; `order` lists every version considered, tested or not."""
     found = []
-    for before, after in pairwise(result for result in results if result.is_evidence):
+    for before, after in pairwise(_tested(results)):
         if (comparison := compare(before, after, {})).differs:
             found.append(
                 Transition(
@@ -85,7 +95,7 @@ def _are_comparable(results: Sequence[Result]) -> bool:
         change, gaps = compare(before, after, {}).change, [left_out(each.caveats).keys() for each in (before, after)]
         return change != "inconclusive" and not (change == "same" and after.status == "ok" and gaps[0] != gaps[1])
 
-    return any(is_fair(*pair) for pair in pairwise(result for result in results if result.is_evidence))
+    return any(is_fair(*pair) for pair in pairwise(_tested(results)))
 
 
 def observe_versions(cells: Sequence[Cell]) -> list[Result]:
@@ -118,7 +128,12 @@ def bisection_of(
     """Each of `observed` is one cell on each version, oldest first."""
     results = [result for line in observed for result in line]
     several = len({result.variant for result in results}) > 1
-    untested = dict.fromkeys(_untested(result, several) for result in results if not result.is_evidence)
+    untested = dict.fromkeys(
+        UntestedVersion(result.toolchain, f"variant {result.variant} is " * several + why)
+        for line in observed
+        for result in line
+        if (why := _why_untested(result, line))
+    )
     return Bisection(
         case=case,
         compared=any(_are_comparable(line) for line in observed),

@@ -108,10 +108,11 @@ def history_of(cell: Cell, job: Job, failure: Outcome, recorded: Mapping[str, Ou
     tested = sorted((dict(recorded) | here).items(), key=lambda pair: split_id(pair[0]))
     earlier = [pair for pair in reversed(tested) if split_id(pair[0])[1] <= own.version]
     later = [pair for pair in tested if split_id(pair[0])[1] > own.version]
+    good = {name for name, outcome in tested if not outcome.failed and outcome.got_past(failure.stage)}
     return VersionHistory(
         from_files=[name for name in recorded if name not in here],
-        last_good=next((name for name, outcome in earlier if not outcome.failed), None),
+        last_good=next((name for name, _ in earlier if name in good), None),
         first_bad=list(takewhile(lambda pair: same_outcome(pair[1], failure), earlier))[-1][0],
-        fixed_in=next((name for name, outcome in later if not outcome.failed), None),
+        fixed_in=next((name for name, _ in later if name in good), None),
         outcomes={name: str(outcome) for name, outcome in tested},
     )
