@@ -131,7 +131,7 @@ def test_only_what_a_random_operator_reaches_is_left_out(tmp_path, training, com
     graph = f"""(float[64] x) => (float[64] y, float[64] z) <float r = {{0.5}}, bool t = {{{training}}}>
         {{ d = Dropout(x, r, t)\n y = Neg(d)\n z = Abs(x) }}"""
     seen = observe(cpu_job(tmp_path, onnx_model(tmp_path, graph)))
-    assert str(seen) == "ok (run and compared)"
+    assert str(seen) == ("ok (run, partly compared)" if training else "ok (run and compared)")
     assert next((each.outputs for each in seen.caveats if isinstance(each, NotCompared)), None) == compared
 
 
