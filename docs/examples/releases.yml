@@ -63,7 +63,7 @@ jobs:
       - name: Export the architectures
         run: trtrepro corpus transformers -o "$RUNNER_TEMP/zoo"
       - name: Build everything on each release
-        # A failing model is what we came for. Exit 3 is a cell that could not be tested, which the page counts.
+        # A failing model is what we came for. Exit 3 is a cell that could not be tested; the page counts it if it built before.
         # The newest recorded release is built again, since only the same exports are compared.
         # deepseek_v4 would use up its time limit on every target; the case sinkhorn-build-time stands for it.
         run: |
