@@ -96,14 +96,14 @@ def _files(paths: Sequence[Path]) -> list[Path]:
 
 def _source_line(file: Path, project: Path) -> str:
     if is_hub_name(file):
-        return f"hub = {_string(name_of(pinned(hub_named(file.as_posix()))))}"
+        return f"hub = {_string(name_of(pinned(hub_named(file.as_posix())).hub))}"
     place = Path(os.path.relpath(file, project.parent)) if file.anchor == project.anchor else file
     return f"file = {_string(place.as_posix())}"
 
 
 def _is_among(file: Path, models: Sequence[Variant]) -> bool:
     if is_hub_name(file):
-        hub = pinned(hub_named(file.as_posix()))
+        hub = pinned(hub_named(file.as_posix())).hub
         return any(
             each.model.hub and (each.model.hub.repo, each.model.hub.file) == (hub.repo, hub.file) for each in models
         )

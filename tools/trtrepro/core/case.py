@@ -8,7 +8,7 @@ from msgspec import Struct
 from trtrepro.core.flags import Bounds
 from trtrepro.core.manifest import Expect, Fault, Limits, ModelSource, Requires, Run
 from trtrepro.core.pattern import Advisory
-from trtrepro.core.words import Driver, Subject
+from trtrepro.core.words import Driver, Subject, corpus_architecture
 
 
 class Variant(Struct, frozen=True, kw_only=True):
@@ -44,8 +44,7 @@ class Variant(Struct, frozen=True, kw_only=True):
     @property
     def model_type(self) -> str:
         """As stated, or as a case of the corpus is tagged."""
-        tagged = (tag.removeprefix("arch-") for tag in self.tags if tag.startswith("arch-") and "corpus" in self.tags)
-        return self.model.model_type or next(tagged, "")
+        return self.model.model_type or corpus_architecture(self.tags) or ""
 
     @property
     def origin(self) -> str:

@@ -8,7 +8,7 @@ from msgspec import Meta, Struct
 from trtrepro.core.advice import Advice
 from trtrepro.core.caveats import Caveat
 from trtrepro.core.observation import Deviation, Outcome, is_partly
-from trtrepro.core.words import Stage, Status, Subject, Verdict
+from trtrepro.core.words import Stage, Status, Subject, Verdict, corpus_architecture
 
 FORMAT = 1
 
@@ -93,7 +93,7 @@ class Result(Struct, frozen=True, kw_only=True):
     @property
     def is_architecture(self) -> bool:
         """A whole network of the corpus, which stands for the user's own."""
-        return "corpus" in self.tags and any(tag.startswith("arch-") for tag in self.tags)
+        return corpus_architecture(self.tags) is not None
 
     @property
     def has_built(self) -> bool:

@@ -1,5 +1,6 @@
 """The closed vocabularies. The terminal, JSON, JUnit and the docs all use these words."""
 
+from collections.abc import Collection
 from typing import TYPE_CHECKING, Literal, get_args
 
 from trtrepro.core.drivers import DRIVERS
@@ -47,6 +48,12 @@ TRACKERS: dict[Product, str] = {
     "ort": "microsoft/onnxruntime",
     "torchtrt": "pytorch/TensorRT",
 }
+
+
+def corpus_architecture(tags: Collection[str]) -> str | None:
+    """Of a case of the corpus. In any other case, such a tag names what it was reduced from."""
+    named = (tag.removeprefix("arch-") for tag in tags if tag.startswith("arch-"))
+    return next(named, None) if "corpus" in tags else None
 
 
 def is_before(stage: Stage, other: Stage) -> bool:

@@ -4,7 +4,7 @@ import re
 from collections.abc import Sequence
 from functools import cache
 from pathlib import Path, PurePosixPath
-from typing import Any
+from typing import Any, NamedTuple
 
 import msgspec
 
@@ -25,6 +25,11 @@ _MOST_LISTED = 12
 _QUANTIZED = re.compile(r"[_.-](b?fp?16|[qu]*int\d|q\d|bnb\d|quant)[^/]*$", re.IGNORECASE)
 
 
+class Pin(NamedTuple):
+    hub: Hub
+    model_type: str
+
+
 def is_hub_name(word: Path) -> bool:
     """A file whose name begins like one is still that file."""
     return word.as_posix().startswith(PREFIX) and not word.exists()
@@ -32,16 +37,11 @@ def is_hub_name(word: Path) -> bool:
 
 def hub_source(name: str) -> ModelSource:
     """`hf:OWNER/NAME[@REVISION][:FILE]` as a source. Raises InputError or Unavailable."""
-    return pinned_source(hub_named(name))
+    pin = pinned(hub_named(name))
+    return ModelSource(hub=pin.hub, model_type=pin.model_type)
 
 
-def pinned(hub: Hub) -> Hub:
-    found = pinned_source(hub).hub
-    assert found
-    return found
-
-
-def pinned_source(hub: Hub) -> ModelSource:
+def pinned(hub: Hub) -> Pin:
     """One commit's ONNX file with its external data, or else no `file`, and in `files` what an export needs.
 
     The hub is asked once, so that both sides of a gate and every later run get the same model, with no network.
@@ -49,7 +49,7 @@ def pinned_source(hub: Hub) -> ModelSource:
 
     def make(folder: Path) -> dict[str, Any]:
         answer = _ask(hub)
-        (folder / "hub.json").write_bytes(msgspec.json.encode(answer))
+        (folder / "hub.json").write_bytes(msgspec.json.encode(answer.hub))
         return {**msgspec.to_builtins(answer.hub), "model_type": answer.model_type}
 
     entry = store.fetch(digest("pin", hub.repo, hub.revision, hub.file), f"the commit of {spelling(hub)}", make)
@@ -57,7 +57,7 @@ def pinned_source(hub: Hub) -> ModelSource:
     model_type, found = facts.pop("model_type", ""), msgspec.convert(facts, Hub)
     if name_of(found) != name_of(hub):
         _say_once(f"{name_of(hub)} is {name_of(found)}")
-    return ModelSource(hub=found, model_type=model_type)
+    return Pin(found, model_type)
 
 
 @cache
@@ -65,7 +65,7 @@ def _say_once(line: str) -> None:
     progress.say(line)
 
 
-def _ask(hub: Hub) -> ModelSource:
+def _ask(hub: Hub) -> Pin:
     import huggingface_hub
 
     with explained(hub, "the list of files"):
@@ -76,8 +76,7 @@ def _ask(hub: Hub) -> ModelSource:
     model_type = str((info.config or {}).get("model_type") or "")
     if file := _onnx_file(hub, [name for name in names if name.lower().endswith(".onnx")]):
         beside = re.escape(file) + r"[._]data(_\d+)?|" + re.escape(str(PurePosixPath(file).with_suffix(".data")))
-        found = Hub(repo=hub.repo, revision=info.sha, file=file, files=_matching(beside, names))
-        return ModelSource(hub=found, model_type=model_type)
+        return Pin(Hub(repo=hub.repo, revision=info.sha, file=file, files=_matching(beside, names)), model_type)
     weights = next(filter(None, (_matching(kind, names) for kind in _WEIGHTS)), ())
     if not weights or CONFIG not in names or not model_type:
         raise Unavailable(
@@ -85,7 +84,7 @@ def _ask(hub: Hub) -> ModelSource:
             + (f" (its library is {info.library_name})" if info.library_name else "")
             + "; export it with its own tools, and name the .onnx file"
         )
-    return ModelSource(hub=Hub(repo=hub.repo, revision=info.sha, files=(CONFIG, *weights)), model_type=model_type)
+    return Pin(Hub(repo=hub.repo, revision=info.sha, files=(CONFIG, *weights)), model_type)
 
 
 def _matching(pattern: str, names: Sequence[str]) -> tuple[str, ...]:

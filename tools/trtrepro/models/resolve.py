@@ -12,7 +12,7 @@ from trtrepro.core.hub_names import name_of
 from trtrepro.core.job import Model
 from trtrepro.core.manifest import Fingerprint, ModelSource
 from trtrepro.models.hub import hub_model
-from trtrepro.models.hub_name import pinned_source
+from trtrepro.models.hub_name import pinned
 from trtrepro.models.pretrained import pretrained_model
 from trtrepro.models.recipe import exported_model
 from trtrepro.models.scripts import arguments_for, read_script
@@ -60,7 +60,7 @@ def _completed(variant: Variant) -> ModelSource:
     source = variant.model
     if not (hub := source.hub) or hub.files or (hub.file and not variant.project):
         return source
-    asked = pinned_source(hub)
+    asked = pinned(hub)
     return replace(source, hub=asked.hub, model_type=asked.model_type)
 
 

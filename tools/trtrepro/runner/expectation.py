@@ -17,8 +17,8 @@ from trtrepro.runner.comparison import is_stated
 from trtrepro.runner.drivers import driver_named
 from trtrepro.runner.inputs import Array, can_hold, is_float
 from trtrepro.runner.noise import Noise, Ranked
-from trtrepro.runner.reference import Arrays, reference_runs
-from trtrepro.runner.rounded import RoundedCopy, Runs, flat_model
+from trtrepro.runner.reference import Arrays, flat_model, reference_runs
+from trtrepro.runner.rounded import RoundedCopy, Runs
 from trtrepro.system.files import scratch_folder
 
 _LOWERED = {"bf16": "bfloat16", "fp16": "float16"}  # the coarser first

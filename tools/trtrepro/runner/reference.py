@@ -6,6 +6,7 @@ from collections.abc import Mapping, Sequence
 from pathlib import Path
 
 from msgspec.structs import replace
+from onnx import ModelProto
 
 from trtrepro.core.drivers import reference_driver
 from trtrepro.core.errors import Unsupported
@@ -13,6 +14,7 @@ from trtrepro.core.job import CPU, Job, Model, Toolchain
 from trtrepro.core.manifest import Run
 from trtrepro.graphs.inlining import inlined
 from trtrepro.graphs.same_padding import cut_unread_ends
+from trtrepro.graphs.walk import make_names_unique
 from trtrepro.graphs.weights import WeightStore
 from trtrepro.logs.diagnosis import diagnose
 from trtrepro.runner.arrays import read_buffers, write_buffers
@@ -50,13 +52,20 @@ def _written(feeds: Sequence[Mapping[str, Array]], folder: Path) -> Fed:
     return Fed(tuple(inputs), Fed().inferences * len(feeds))
 
 
-def _mended(model: Model, folder: Path) -> Model:
-    if not model.has_unread_ends:
-        return model
+def flat_model(store: WeightStore, job: Job) -> ModelProto:
+    model = store.load(job.model.path)
+    model = inlined(model) if model.functions else model
+    make_names_unique(model)
+    return model
+
+
+def _mended(job: Job, folder: Path) -> Model:
+    if not job.model.has_unread_ends:
+        return job.model
     store = WeightStore(folder)
-    graph = store.load(model.path)
-    cut_unread_ends(graph := inlined(graph) if graph.functions else graph)
-    return replace(model, path=store.stage(graph, "mended.onnx")[0])
+    graph = flat_model(store, job)
+    cut_unread_ends(graph)
+    return replace(job.model, path=store.stage(graph, "mended.onnx")[0])
 
 
 def reference_runs(job: Job, feeds: Sequence[Mapping[str, Array]]) -> tuple[list[Arrays], Unsupported | None]:
@@ -66,7 +75,7 @@ def reference_runs(job: Job, feeds: Sequence[Mapping[str, Array]]) -> tuple[list
     plain = replace(job, target=CPU, flags=(), options={}, verbose=False, fresh=False, run=Run(seed=job.run.seed))
     plain = replace(plain, driver=driver, toolchain=_own_runtime() if job.model.kind == "onnx" else job.toolchain)
     with scratch_folder() as folder:
-        plain = replace(plain, model=_mended(job.model, folder))
+        plain = replace(plain, model=_mended(job, folder))
         trace = driver_named(driver).reference(Workspace(plain, folder, None), _written(feeds, folder))
         ended_well = trace.status == "ok" and trace.outputs is not None
         outputs = [read_buffers(trace.outputs or (), n) for n in range(len(feeds) if ended_well else trace.inference)]

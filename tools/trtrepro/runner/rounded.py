@@ -7,25 +7,15 @@ from typing import NamedTuple
 
 import numpy as np
 from msgspec.structs import replace
-from onnx import ModelProto
 
 from trtrepro.core.errors import Unsupported
 from trtrepro.core.job import Job
 from trtrepro.graphs.choices import as_in, make_steerable, unsteered
-from trtrepro.graphs.inlining import inlined
 from trtrepro.graphs.operators import random_outputs
 from trtrepro.graphs.rounding import BITS, settings, with_rounding
-from trtrepro.graphs.walk import make_names_unique
 from trtrepro.graphs.weights import WeightStore
 from trtrepro.runner.noise import GAINS
-from trtrepro.runner.reference import Arrays, reference_runs
-
-
-def flat_model(store: WeightStore, job: Job) -> ModelProto:
-    model = store.load(job.model.path)
-    model = inlined(model) if model.functions else model
-    make_names_unique(model)
-    return model
+from trtrepro.runner.reference import Arrays, flat_model, reference_runs
 
 
 class Runs(NamedTuple):

@@ -55,7 +55,7 @@ def advice_for(
     found = []
     for entry in (each for each in known_advisories() if special or not each.advisory.needs_inputs):
         advisory = entry.advisory
-        may_match = advisory.is_for(model_type) and not set(operators).isdisjoint(advisory.node.op)
+        may_match = not set(operators).isdisjoint(advisory.node.op) and advisory.is_for(model_type)
         if not may_match or not (grounds := entry.grounds(toolchain, target.architecture)):
             continue
         from trtrepro.graphs.matching import matching_nodes

@@ -49,10 +49,10 @@ def _why_untested(result: Result, line: Sequence[Result]) -> str:
     """A pass says nothing if it left out what is wrong on another version."""
     if not result.is_evidence:
         return f"{result.verdict}: {result.reason}"
-    wrong = (each for each in line if each.status == "mismatch" and result.outcome and result.outcome.partly)
-    return next(
-        (f"only partly compared: {gap}" for each in wrong if (gap := hiding(each.deviations, result.caveats))), ""
-    )
+    if not (result.outcome and result.outcome.partly):
+        return ""
+    gaps = (hiding(each.deviations, result.caveats) for each in line if each.status == "mismatch")
+    return next((f"only partly compared: {gap}" for gap in gaps if gap), "")
 
 
 def _tested(line: Sequence[Result]) -> list[Result]:
