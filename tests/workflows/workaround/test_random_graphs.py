@@ -354,6 +354,13 @@ def snake(g):
     return [g.op("Sin", g.op("Mul", g.input(dims), g.input(broadcasting(g, dims))))]
 
 
+@writes("copy-images")
+def sampled_twice(g):
+    batch = g.size()
+    image = g.input([batch, g.size(), g.size(2, 6), g.size(2, 6)])
+    return [g.op("GridSample", image, g.input([batch, g.size(), g.size(), 2])) for _ in range(g.integer(1, 3))]
+
+
 @writes("instance-statistics")
 def instance_norm(g):
     g.tolerance, channels = 1e-3, g.integer(1, 4)

@@ -130,6 +130,7 @@ _CORRECTIONS = (
     _correcting("gather-resize", "write a nearest Resize as Gather", sampling.resize_as_gather, "Resize"),
     _for_wrong("shorten-strides", "write a long stride as a short one and Slice", windows.shorten_strides, "Conv"),
     _for_wrong("copy-heads", "copy attention's heads before they are joined", copies.copy_heads, "Transpose"),
+    _for_wrong("copy-images", "copy an image before it is sampled", copies.copy_images, "GridSample"),
     _for_wrong("copy-angles", "copy a product before its sine is taken", copies.copy_angles, "Sin"),
     _correcting(
         "instance-statistics",

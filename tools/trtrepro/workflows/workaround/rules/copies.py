@@ -20,3 +20,10 @@ def copy_angles(site: Site) -> list[str] | None:
     if site.node.op_type != "Sin" or not site.rank(site.input(0)):
         return None
     return site.again(_copy(site, site.input(0), 0)) if site.maker(site.origin(site.input(0)), "Mul") else None
+
+
+def copy_images(site: Site) -> list[str] | None:
+    """A GridSample's kernel that also lays the image out for a later one stores only the pixels that it reads."""
+    if site.node.op_type != "GridSample" or site.maker(site.origin(site.input(0)), "Gather"):
+        return None
+    return site.again(_copy(site, site.input(0), 1), site.input(1))
