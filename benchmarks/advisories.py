@@ -1,13 +1,15 @@
-"""Holds the advisories against real runs. Usage: advisories.py CASES [RESULTS]...
+"""Holds the advisories against real runs. Usage: advisories.py CASES [RESULTS|TALLY]...
 
-With results files from a GPU: how many wrong results an advisory foresaw, and each alarm on a model that ran right.
-With none: the cases under CASES that match any advisory's pattern, which are the only ones that need to be run.
+With results files from a GPU, or a tally's folder: how many wrong results an advisory foresaw, and each alarm on a
+model that ran right. With none: the cases under CASES that match any advisory's pattern, and so need to be run.
 """
 
 import sys
 from collections import Counter
 from pathlib import Path
 
+from trtrepro.catalogue.corpus.exporting import Form
+from trtrepro.catalogue.corpus.tally import read_tally
 from trtrepro.core.job import Target, Toolchain
 from trtrepro.core.versions import split_id
 from trtrepro.graphs.matching import matching_nodes
@@ -30,19 +32,31 @@ def matching(variants):
             print(variant.case)
 
 
-def held_against(variants, results):
+def runs_in(path):
+    """Case and variant, toolchain, SM and outcome. A tally keeps no SM, and ours is of an H100."""
+    if path.is_dir():
+        for line in read_tally(path).outcomes:
+            for name in line.architectures:
+                yield (Form(name, line.dtype, line.opset).name, "default"), line.toolchain, 90, line.outcome
+    else:
+        for result in read_results(path):
+            if result.gpu_visible and result.outcome:
+                yield result.key[:2], result.toolchain, int(result.architecture[2:]), result.outcome
+
+
+def held_against(variants, runs):
     counts = Counter()
-    for result in results:
-        if result.gpu_visible and result.key[:2] in variants and (result.ran_right or result.status == "mismatch"):
-            model, (product, version) = resolve_model(variants[result.key[:2]]), split_id(result.toolchain)
-            place = Toolchain(product=product, version=version), Target(name="", sm=int(result.architecture[2:]))
+    for key, toolchain, sm, seen in runs:
+        if key in variants and (seen.ran_right or seen.status == "mismatch"):
+            model, (product, version) = resolve_model(variants[key]), split_id(toolchain)
+            place = Toolchain(product=product, version=version), Target(name="", sm=sm)
             advice = advice_for(model.operators, lambda m=model: Wiring(read_graph(m.path)), *place, model.model_type)
             known = [each.known for each in advice if not each.needs_inputs]
-            outcome = "ran right" if result.ran_right else "wrong"
+            outcome = "ran right" if seen.ran_right else "wrong"
             told = "with an advisory" if known else "with one for special inputs" if advice else "with none"
-            counts[result.toolchain, outcome, told] += 1
-            if known if result.ran_right else not advice:
-                print(f"{result.name} on {result.toolchain}: {outcome}, advised by {known or 'none'}")
+            counts[toolchain, outcome, told] += 1
+            if known if seen.ran_right else not known:
+                print(f"{'/'.join(key)} on {toolchain}: {outcome}, advised by {known or 'none'}")
     for key, count in sorted(counts.items()):
         print(*key, count, sep=", ")
 
@@ -52,7 +66,7 @@ def main(root, *files):
         (each.case, each.name): each for path in find_manifests(Path(root)) for each in load_case(path).variants
     }
     if files:
-        held_against(variants, [result for file in files for result in read_results(Path(file))])
+        held_against(variants, [run for file in files for run in runs_in(Path(file))])
     else:
         matching(variants)
 
