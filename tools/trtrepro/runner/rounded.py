@@ -13,6 +13,7 @@ from trtrepro.core.job import Job
 from trtrepro.graphs.choices import as_in, make_steerable, unsteered
 from trtrepro.graphs.operators import random_outputs
 from trtrepro.graphs.rounding import BITS, settings, with_rounding
+from trtrepro.graphs.same_padding import cut_unread_ends
 from trtrepro.graphs.weights import WeightStore
 from trtrepro.runner.noise import GAINS
 from trtrepro.runner.reference import Arrays, flat_model, reference_runs
@@ -46,7 +47,10 @@ class RoundedCopy:
         self._steered, self.bits = make_steerable(model, original, floats), BITS[float32_as]
         random = random_outputs(model) if self._steered else {}
         self.choices = [choice for choice in self._steered if choice.scores not in random]
-        self._job = replace(job, model=replace(job.model, path=store.stage(model, "rounded.onnx")[0]))
+        if job.model.has_unread_ends:  # here, or each of the many runs would copy the weights to do it
+            cut_unread_ends(model)
+        path = store.stage(model, "rounded.onnx")[0]
+        self._job = replace(job, model=replace(job.model, path=path, has_unread_ends=False))
 
     def runs(self, feeds: Sequence[Arrays]) -> tuple[list[Arrays], Unsupported | None]:
         """Each rounds nothing and chooses freely, unless its feed says otherwise."""
