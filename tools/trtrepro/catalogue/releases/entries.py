@@ -71,7 +71,7 @@ def _reports(subject: Subject, toolchain: str) -> Iterator[Expect]:
     """Of going wrong on this release or an unstated one, for targets on which the model was never run."""
     product, version = split_id(toolchain)
     tried = [seen for seen in subject.seen if seen.toolchain == toolchain]
-    settled = {seen.place.target for seen in tried if seen.outcome.failed or seen.outcome.ran_right}
+    settled = {seen.place.target for seen in tried if seen.is_settled}
     for expect in subject.variant.expect if subject.variant else ():
         is_about = expect.product == product and parse_range(expect.versions).covers(version)
         is_open = not settled.issuperset(expect.targets) if expect.targets else not settled

@@ -78,12 +78,9 @@ def _coverage(toolchain: str, subjects: Sequence[Subject]) -> list[Coverage]:
 def _untried(subjects: Sequence[Subject], before: str | None, toolchain: str, *, on_gpu: bool) -> int:
     count = 0
     for subject in subjects:
-        earlier = (seen for seen in subject.seen if seen.toolchain == before and seen.place.on_gpu == on_gpu)
-        passed = {seen.place for seen in earlier if (seen.outcome.ran_right if on_gpu else not seen.outcome.failed)}
-        now = (seen for seen in subject.seen if seen.toolchain == toolchain)
-        count += bool(
-            passed - {seen.place for seen in now if not on_gpu or seen.outcome.failed or seen.outcome.ran_right}
-        )
+        tried = [seen for seen in subject.seen if seen.place.on_gpu == on_gpu and (seen.is_settled or not on_gpu)]
+        passed = {seen.place for seen in tried if seen.toolchain == before and not seen.outcome.failed}
+        count += bool(passed - {seen.place for seen in tried if seen.toolchain == toolchain})
     return count
 
 

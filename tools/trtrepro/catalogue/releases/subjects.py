@@ -45,6 +45,11 @@ class Seen(NamedTuple):
         return f"{self.place} (unlisted)" if self.unlisted else str(self.place)
 
     @property
+    def is_settled(self) -> bool:
+        """A run could tell no more."""
+        return self.outcome.failed or self.outcome.ran_right
+
+    @property
     def failure(self) -> tuple[str, str, str]:
         return self.outcome.stage, self.outcome.status, self.outcome.signature
 
