@@ -16,9 +16,9 @@ from trtrepro.reports.tally_text import tally_lines
 from trtrepro.suite.results import write_results
 
 
-def write_corpus(root, torch="2", scripts="5"):
+def write_corpus(root, torch="2", scripts="5", refused="d"):
     exported = Exported("torchscript", "Model", "", {}, [], [])
-    for name, outcome in {"a": exported, "b": exported, "c": exported, "d": Failed("refused", "why")}.items():
+    for name, outcome in (dict.fromkeys("abcd", exported) | dict.fromkeys(refused, Failed("refused", "why"))).items():
         form = Form(name, "float32", 18)
         path = root / (f"{form.name}/export.json" if outcome is exported else f"not-exported/{form.name}.json")
         path.parent.mkdir(parents=True)
@@ -61,6 +61,14 @@ def test_releases_are_added_in_any_order_and_a_later_result_replaces_an_earlier(
         f"  {NEW}, sm86, python: 2 of 3 build, not run",
         "    broke a: build:crash (why)",
         "    fixed b: build:error (why)",
+    ]
+
+
+def test_a_corpus_that_exports_less_takes_no_export_from_the_tally(add, tmp_path):
+    add(cell("c", OLD))
+    assert add(cell("a", OLD), corpus=write_corpus(tmp_path / "quick", refused="cd"))[0] == [
+        "float32 at opset 18, with torch 2, scripts 5: 3 of 4 architectures export",
+        f"  {OLD}, sm86, python: 2 of 2 build, not run",
     ]
 
 

@@ -146,8 +146,10 @@ def add_to_tally(folder: Path, corpus: Path, files: Sequence[Path]) -> tuple[Tal
     results = [result for path in files for result in cells_of(read_results(path), "")]
     kept = [each for each in results if each.is_evidence and each.model_sha256 == hashes.get(each.case, "")]
     old = read_tally(folder)
+    exports = [*old.exports, *map(_export_line, records.values())]
     new = Tally(
-        _merged([*old.exports, *map(_export_line, records.values())]),
+        # An export that succeeded goes last, and so stays: a later --quick corpus does not try as hard.
+        _merged(sorted(exports, key=lambda line: line.outcome in ("whole", "partial"))),
         _merged([*old.outcomes, *(_outcome_line(records[each.case], each) for each in kept)]),
     )
     _write(folder / EXPORTS, new.exports)
