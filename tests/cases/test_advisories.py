@@ -48,8 +48,9 @@ def names(runs):
 def test_no_advisory_fires_on_a_model_that_ran_right_unless_its_notes_say_so():
     right = [run for run in RUNS if (run[1].stage, run[1].status) == ("compare", "ok")]
     assert len(right) > 250
-    warned = names(run for run in right if any(not each.needs_inputs for each in advice(*run)))
-    assert warned == ["relu-squared-after-bias/dynamic on rtx-1.6.1.120"]
+    warned = {(run[0].case, run[0].name) for run in right if any(not each.needs_inputs for each in advice(*run))}
+    gates = {("relu-squared-after-bias", name) for name in ("dynamic", "dynamic-gated", "batch-of-two")}
+    assert warned == {*gates, ("resize-twice-one-input", "gridsample-transposed")}
 
 
 def test_every_recorded_wrong_result_with_a_known_trigger_is_foreseen():

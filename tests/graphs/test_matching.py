@@ -36,6 +36,13 @@ OR = 'node = { op = "Or", operands = [{ values = [1], spread = true }] }'
 POOL = 'node = { op = "MaxPool", attributes = { ceil_mode = 1 }, when = "last-window-in-padding" }'
 
 
+GATE = 'node = { op = "Mul", when = "activated-after-bias" }'
+
+
+def layer(body):
+    return graph(f"m = MatMul(x, x)  a = Add(b, m)  {body}", "float[2,2]", "float[2] b = {1,2}, float k = {1}")
+
+
 def pool(size, attributes):
     return graph(f"t = MaxPool <strides = [2], ceil_mode = 1, {attributes}> (x)", f"float[1,1,{size}]")
 
@@ -74,10 +81,22 @@ def pool(size, attributes):
             graph("n = Neg(x)  t = Relu(n)"),
             graph("n = Abs(x)  t = Relu(n)"),
         ),
+        (GATE, layer("r = Relu(a)  i = Identity(r)  t = Mul(x, i)"), layer("r = Relu(m)  t = Mul(x, r)")),
+        (GATE, layer("r = Gelu(a)  t = Mul(r, r)"), layer("s = Add(m, x)  r = Gelu(s)  t = Mul(r, r)")),
         (
-            'node = { op = "Mul", when = "squares" }',
-            graph("n = Identity(x)  t = Mul(x, n)"),
-            graph("n = Neg(x)  t = Mul(x, n)"),
+            GATE,
+            layer("g = Gemm(x, x, b)  r = Relu(g)  t = Mul(r, x)"),
+            layer('g = Gemm(x, x, "")  r = Relu(g)  t = Mul(r, x)'),
+        ),
+        (
+            GATE,
+            layer("e = Erf(a)  s = Add(e, k)  h = Mul(k, a)  g = Mul(h, s)  t = Mul(g, x)"),
+            layer("e = Erf(a)  s = Add(e, k)  h = Mul(k, a)  t = Mul(h, s)"),
+        ),
+        (
+            GATE,
+            layer("e = Tanh(a)  s = Add(k, e)  h = Mul(s, k)  g = Mul(a, h)  t = Mul(x, g)"),
+            layer("s = Sigmoid(a)  g = Mul(a, s)  t = Mul(x, g)"),
         ),
         (
             'node = { op = "Attention", when = "long-sequence" }',
@@ -167,6 +186,20 @@ def pool(size, attributes):
 )
 def test_a_pattern_tells_a_graph_from_its_neighbour(pattern, matching, other):
     assert (found(pattern, matching), found(pattern, other)) == (["t"], [])
+
+
+@pytest.mark.parametrize(
+    ("second", "expected"),
+    [
+        ("t = GridSample(x, n)", ["u", "t"]),
+        ("s = Shape(x)  same = Reshape(x, s)  t = GridSample(same, n)", ["u", "t"]),
+        ("other = Neg(x)  t = GridSample(other, n)", []),
+        ("other = Neg(x)  t = GridSample(x, other)", []),
+    ],
+)
+def test_samplers_of_one_image_match_together_if_one_steers_another(second, expected):
+    model = graph(f"u = GridSample(x, x)  n = Neg(u)  {second}", "float[2,2,2,2]")
+    assert found('node = { op = "GridSample", when = "sampled-in-turn" }', model) == expected
 
 
 def test_the_opset_and_the_domain_must_fit():

@@ -354,6 +354,17 @@ def snake(g):
     return [g.op("Sin", g.op("Mul", g.input(dims), g.input(broadcasting(g, dims))))]
 
 
+@writes("copy-gates")
+def gated(g):
+    rows, depth, width = g.dims(1, 2), g.size(), g.integer(1, 5)
+    layer = g.op("Add", g.op("MatMul", g.input([*rows, depth]), g.input([depth, width])), g.weights([width]))
+    half, one = (g.weights([], low=value, high=value) for value in (0.5, 1))
+    share = g.op("Add", g.op(g.pick("Erf", "Tanh"), layer), one)
+    gate = g.pick(g.op("Relu", layer), g.op("Mul", g.op("Mul", layer, half), share))
+    other = g.pick(gate, g.input(broadcasting(g, [*rows, width])))
+    return [g.op("Mul", *g.pick((gate, other), (other, gate)))]
+
+
 @writes("copy-images")
 def sampled_twice(g):
     batch = g.size()

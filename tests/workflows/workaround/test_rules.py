@@ -203,7 +203,10 @@ def test_every_rewrite_is_documented():
         ("pool-ceil-overhang-divisor", "pad-for-ceil-mode"),
         ("reduce-noop-skips-elementwise", "skip-reduction"),
         ("relu-squared-after-bias", "square-as-Pow"),
+        ("relu-squared-after-bias/erf-gated", "copy-gates"),
+        ("relu-squared-after-bias/gemm-gated", "copy-gates"),
         ("resize-opset10-nearest-down", "gather-resize"),
+        ("resize-twice-one-input/gridsample-reshaped", "copy-images"),
     ],
 )
 def test_a_rule_removes_the_advisory_that_it_is_for(rtx, case, name):

@@ -10,8 +10,8 @@ from trtrepro.core.table import Architecture, Name, Table
 Scalar = int | float | str
 Condition = Literal[
     "last-window-in-padding", "last-window-overhangs", "odd-crop", "fractional-shrink", "bounds-crossed", "twin",
-    "uneven-parts", "stacks-and-may-stop", "squares", "long-sequence", "long-stride", "group-for-each-channel",
-    "to-one-pixel", "swaps-heads-in-a-batch",
+    "uneven-parts", "stacks-and-may-stop", "long-sequence", "long-stride", "group-for-each-channel",
+    "to-one-pixel", "swaps-heads-in-a-batch", "activated-after-bias", "sampled-in-turn",
 ]  # fmt: skip
 ElementType = Literal[
     "bool", "int8", "uint8", "int16", "uint16", "int32", "uint32", "int64", "uint64",

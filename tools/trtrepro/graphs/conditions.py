@@ -7,6 +7,8 @@ from typing import Any, NamedTuple
 from onnx import NodeProto, helper
 
 from trtrepro.core.pattern import Condition
+from trtrepro.graphs.activations import follows_bias
+from trtrepro.graphs.walk import reads
 from trtrepro.graphs.wiring import Wiring
 
 LONGEST_SAFE_STRIDE = 8
@@ -76,10 +78,10 @@ def _fractional_shrink(node: NodeProto, wiring: Wiring) -> bool:
     return scales is not None and any(0 < each < 1 and abs(1 / each - round(1 / each)) > 1e-4 for each in scales.flat)
 
 
-def origin_of(name: str, wiring: Wiring) -> str:
+def origin_of(name: str, wiring: Wiring, through: Sequence[str] = ("Identity",)) -> str:
     """The tensor of which this one is a plain copy, or else itself."""
     seen = {name}
-    while (maker := wiring.maker(name)) and maker.op_type == "Identity" and maker.input[0] not in seen:
+    while (maker := wiring.maker(name)) and maker.op_type in through and maker.input[0] not in seen:
         seen.add(name := maker.input[0])
     return name
 
@@ -115,14 +117,25 @@ def _uneven_parts(node: NodeProto, wiring: Wiring) -> bool:
     return size is not None and size % len(node.output) != 0
 
 
-def _squares(node: NodeProto, wiring: Wiring) -> bool:
-    """A Relu times its own input is its square too."""
+def _activated_after_bias(node: NodeProto, wiring: Wiring) -> bool:
+    return any(
+        follows_bias(name, lambda each: wiring.maker(origin_of(each, wiring)), wiring.shape) for name in node.input
+    )
 
-    def base(name: str) -> str:
-        maker = wiring.maker(name := origin_of(name, wiring))
-        return origin_of(maker.input[0], wiring) if maker and maker.op_type == "Relu" else name
 
-    return len(node.input) == 2 and base(node.input[0]) == base(node.input[1])
+def _sampled_in_turn(node: NodeProto, wiring: Wiring) -> bool:
+    """Of the GridSamples of this node's image, one has a grid that is computed from another's result."""
+
+    def image(each: NodeProto) -> str:
+        return origin_of(each.input[0], wiring, ("Identity", "Reshape"))
+
+    samplers = [each for each in wiring.nodes(node.op_type) if image(each) == image(node)]
+    results, seen = {each.output[0] for each in samplers}, set[str]()
+    grids = {each.input[1] for each in samplers[1:]}  # nodes are in order, so none steers the first
+    while grids and results.isdisjoint(grids):
+        seen |= grids
+        grids = {name for maker in map(wiring.maker, grids) if maker for name in reads(maker)} - seen
+    return bool(grids)
 
 
 def _long_sequence(node: NodeProto, wiring: Wiring) -> bool:
@@ -169,7 +182,8 @@ CONDITIONS: dict[Condition, Callable[[NodeProto, Wiring], bool]] = {
     "bounds-crossed": _bounds_crossed,
     "twin": _twin,
     "uneven-parts": _uneven_parts,
-    "squares": _squares,
+    "sampled-in-turn": _sampled_in_turn,
+    "activated-after-bias": _activated_after_bias,
     "long-sequence": _long_sequence,
     "long-stride": _long_stride,
     "group-for-each-channel": _group_for_each_channel,

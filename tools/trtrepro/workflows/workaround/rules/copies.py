@@ -1,5 +1,6 @@
 """Copies that the compiler does not see through, which keep a faulty pass away from two nodes."""
 
+from trtrepro.graphs.activations import follows_bias
 from trtrepro.workflows.workaround.site import Site
 
 
@@ -20,6 +21,19 @@ def copy_angles(site: Site) -> list[str] | None:
     if site.node.op_type != "Sin" or not site.rank(site.input(0)):
         return None
     return site.again(_copy(site, site.input(0), 0)) if site.maker(site.origin(site.input(0)), "Mul") else None
+
+
+def copy_gates(site: Site) -> list[str] | None:
+    """A linear layer whose kernel takes in both its activation and the Mul after it loses its bias."""
+
+    def is_gate(name: str) -> bool:
+        is_found = follows_bias(name, lambda each: site.scope.producers.get(site.origin(each)), site.shape)
+        return is_found and site.rank(name) > 0
+
+    if site.node.op_type != "Mul":
+        return None
+    copies = {name: _copy(site, name, 0) for name in dict.fromkeys(site.node.input) if is_gate(name)}
+    return site.again(*(copies.get(name, name) for name in site.node.input)) if copies else None
 
 
 def copy_images(site: Site) -> list[str] | None:
