@@ -21,7 +21,7 @@ def write_corpus(root, torch="2", scripts="5", refused="d"):
     for name, outcome in (dict.fromkeys("abcd", exported) | dict.fromkeys(refused, Failed("refused", "why"))).items():
         form = Form(name, "float32", 18)
         path = root / (f"{form.name}/export.json" if outcome is exported else f"not-exported/{form.name}.json")
-        path.parent.mkdir(parents=True)
+        path.parent.mkdir(parents=True, exist_ok=True)
         path.write_bytes(
             msgspec.json.encode(
                 ExportRecord(

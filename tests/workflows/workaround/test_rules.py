@@ -217,6 +217,19 @@ def test_a_rule_removes_the_advisory_that_it_is_for(rtx, case, name):
     assert not advised(rewritten(draft, name).model, toolchain, SM86)
 
 
+@pytest.mark.parametrize(
+    ("name", "body"),
+    [
+        ("copy-angles", "p = Mul(x, x)  y = Sin(p)"),
+        ("copy-images", "y = GridSample(x, x)"),
+        ("copy-heads", "p = MatMul(x, x)  y = Transpose <perm = [0,2,1,3]> (p)"),
+    ],
+)
+def test_a_copy_is_never_along_an_axis_of_one_which_the_compiler_would_drop(name, body):
+    result = rewritten(draft_of(f"(float[1,1,2,2] x) => (float[?,?,?,?] y) {{ {body} }}"), name)
+    assert [node.attribute[0].i for node in result.model.graph.node if node.op_type == "Gather"] == [2]
+
+
 def test_products_in_float16_keep_the_angles_of_a_rotary_embedding_exact():
     draft = draft_of("(float[1,8,1] rates, float[1,1,L] places) => (float[1,8,L] y) { y = MatMul(rates, places) }")
     result = rewritten(draft, "float16-products")

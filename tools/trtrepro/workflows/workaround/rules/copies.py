@@ -5,7 +5,9 @@ from trtrepro.workflows.workaround.site import Site
 
 
 def _copy(site: Site, name: str, axis: int) -> str:
-    """Identity, and a Reshape to the same shape, are folded away. A Gather of every place is not."""
+    """Identity and a Reshape to the same shape are folded away. A Gather of every place is not, if it has several."""
+    if (sizes := site.dims(name)) and sizes[axis] == 1:
+        axis = next((index for index, size in enumerate(sizes) if size != 1), axis)
     return site.op("Gather", name, site.places(site.length(name, axis)), axis=axis)
 
 
@@ -32,7 +34,7 @@ def copy_gates(site: Site) -> list[str] | None:
 
     if site.node.op_type != "Mul":
         return None
-    copies = {name: _copy(site, name, 0) for name in dict.fromkeys(site.node.input) if is_gate(name)}
+    copies = {name: _copy(site, name, site.rank(name) - 1) for name in dict.fromkeys(site.node.input) if is_gate(name)}
     return site.again(*(copies.get(name, name) for name in site.node.input)) if copies else None
 
 
