@@ -362,7 +362,7 @@ def gated(g):
     share = g.op("Add", g.op(g.pick("Erf", "Tanh"), layer), one)
     gate = g.pick(g.op("Relu", layer), g.op("Mul", g.op("Mul", layer, half), share))
     other = g.pick(gate, g.input(broadcasting(g, [*rows, width])))
-    return [g.op("Mul", *g.pick((gate, other), (other, gate)))]
+    return [g.op("Mul", *g.pick((gate, other), (other, gate))), g.op(g.pick("ReduceL2", "ReduceSumSquare"), gate)]
 
 
 @writes("copy-images")

@@ -205,6 +205,7 @@ def test_every_rewrite_is_documented():
         ("relu-squared-after-bias", "square-as-Pow"),
         ("relu-squared-after-bias/erf-gated", "copy-gates"),
         ("relu-squared-after-bias/gemm-gated", "copy-gates"),
+        ("relu-squared-after-bias/times-its-norm", "copy-gates"),
         ("resize-opset10-nearest-down", "gather-resize"),
         ("resize-twice-one-input/gridsample-reshaped", "copy-images"),
     ],

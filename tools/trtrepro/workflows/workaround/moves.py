@@ -125,7 +125,7 @@ _CORRECTIONS = (
     ),
     _correcting("mean-as-sum", "write Mean as Div and Add", arithmetic.mean_as_sum, "Mean"),
     _for_wrong("square-as-Pow", "write a tensor times itself as Pow", arithmetic.square_as_power, "Mul"),
-    _for_wrong("copy-gates", "copy an activation before it is multiplied", copies.copy_gates, "Mul"),
+    _for_wrong("copy-gates", "copy an activation before it is multiplied", copies.copy_gates, *copies.MULTIPLYING),
     _correcting("default-sampling", "leave out GridSample's default mode", sampling.default_mode, "GridSample"),
     _correcting("gather-nearest", "write nearest sampling as GatherND", sampling.nearest_as_gather, "GridSample"),
     _correcting("gather-resize", "write a nearest Resize as Gather", sampling.resize_as_gather, "Resize"),

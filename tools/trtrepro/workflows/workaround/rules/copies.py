@@ -3,6 +3,8 @@
 from trtrepro.graphs.activations import follows_bias
 from trtrepro.workflows.workaround.site import Site
 
+MULTIPLYING = ("Mul", "ReduceL2", "ReduceSumSquare", "LpNormalization", "RMSNormalization")  # the norms square
+
 
 def _copy(site: Site, name: str, axis: int) -> str:
     """Identity and a Reshape to the same shape are folded away. A Gather of every place is not, if it has several."""
@@ -26,13 +28,13 @@ def copy_angles(site: Site) -> list[str] | None:
 
 
 def copy_gates(site: Site) -> list[str] | None:
-    """A linear layer whose kernel takes in both its activation and the Mul after it loses its bias."""
+    """A linear layer is wrong once its activation is fused into it, which happens if a product reads that."""
 
     def is_gate(name: str) -> bool:
         is_found = follows_bias(name, lambda each: site.scope.producers.get(site.origin(each)), site.shape)
         return is_found and site.rank(name) > 0
 
-    if site.node.op_type != "Mul":
+    if site.node.op_type not in MULTIPLYING:
         return None
     copies = {name: _copy(site, name, site.rank(name) - 1) for name in dict.fromkeys(site.node.input) if is_gate(name)}
     return site.again(*(copies.get(name, name) for name in site.node.input)) if copies else None
