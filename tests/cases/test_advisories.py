@@ -49,8 +49,8 @@ def test_no_advisory_fires_on_a_model_that_ran_right_unless_its_notes_say_so():
     right = [run for run in RUNS if (run[1].stage, run[1].status) == ("compare", "ok")]
     assert len(right) > 250
     warned = {(run[0].case, run[0].name) for run in right if any(not each.needs_inputs for each in advice(*run))}
-    gates = {("relu-squared-after-bias", name) for name in ("dynamic", "dynamic-gated", "batch-of-two")}
-    assert warned == {*gates, ("resize-twice-one-input", "gridsample-transposed")}
+    said = {(run[0].case, run[0].name) for run in right if "though the advisory matches" in run[0].notes}
+    assert warned == said
 
 
 def test_every_recorded_wrong_result_with_a_known_trigger_is_foreseen():
