@@ -82,6 +82,21 @@ def pool(size, attributes):
             graph("n = Abs(x)  t = Relu(n)"),
         ),
         (GATE, layer("r = Relu(a)  i = Identity(r)  t = Mul(x, i)"), layer("r = Relu(m)  t = Mul(x, r)")),
+        (
+            GATE,
+            layer("r = Relu(a)  c = Cast <to = 1> (r)  t = Mul(c, c)"),
+            layer("r = Relu(a)  c = Cast <to = 10> (r)  t = Mul(c, c)"),
+        ),
+        (
+            GATE,
+            layer("r = Relu(a)  s = Constant <value_ints = [2,2]> ()  c = Reshape(r, s)  t = Mul(c, c)"),
+            layer("r = Relu(a)  s = Constant <value_ints = [4]> ()  c = Reshape(r, s)  t = Mul(c, c)"),
+        ),
+        (
+            GATE,
+            layer("n = Constant <value = float[1,2] {1,2}> ()  s = Add(m, n)  r = Relu(s)  t = Mul(r, r)"),
+            layer("n = Constant <value = float[2,1] {1,2}> ()  s = Add(m, n)  r = Relu(s)  t = Mul(r, r)"),
+        ),
         (GATE, layer("r = Gelu(a)  t = Mul(r, r)"), layer("s = Add(m, x)  r = Gelu(s)  t = Mul(r, r)")),
         (
             GATE,
@@ -195,6 +210,8 @@ def test_a_pattern_tells_a_graph_from_its_neighbour(pattern, matching, other):
         ("s = Shape(x)  same = Reshape(x, s)  t = GridSample(same, n)", ["u", "t"]),
         ("other = Neg(x)  t = GridSample(other, n)", []),
         ("other = Neg(x)  t = GridSample(x, other)", []),
+        ("s = Shape(n)  other = Expand(x, s)  t = GridSample(x, other)", []),
+        ("i = Shape(x)  j = Gather(x, i)  first = GridSample(j, x)  t = GridSample(j, first)", []),
     ],
 )
 def test_samplers_of_one_image_match_together_if_one_steers_another(second, expected):

@@ -160,6 +160,14 @@ def test_an_error_in_another_type_or_opset_settles_nothing(tmp_path, newest, oth
     assert sorted(each.kind for each in newest()) == ["fails", "unknown"]
 
 
+def test_an_architecture_gets_the_variant_that_is_a_part_of_it(tmp_path, newest):
+    crash, part = "build:crash:SIGSEGV", '[variants.part]\nmodel.model_type = "t5"\n'
+    folder = case(tmp_path, "reduced", crash, crash, crash, top='tags = ["arch-t5", "arch-bert"]', extra=part)
+    observe(folder, crash, crash, crash, variant="part")
+    tally(tmp_path, ("t5", "bert"), BUILT, BUILT, crash)
+    assert {each.names: each.like for each in newest() if each.form} == {("t5",): "reduced/part", ("bert",): "reduced"}
+
+
 def test_an_architecture_gets_a_case_by_its_error_and_for_a_crash_only_by_a_tag(tmp_path, newest):
     crash = "build:crash:SIGSEGV"
     case(tmp_path, "refusal", REFUSED, REFUSED, REFUSED, top=ADVICE)

@@ -231,6 +231,14 @@ def test_a_copy_is_never_along_an_axis_of_one_which_the_compiler_would_drop(name
     assert [node.attribute[0].i for node in result.model.graph.node if node.op_type == "Gather"] == [2]
 
 
+@pytest.mark.parametrize(
+    ("variant", "name"), [("rms-normalization", "decompose-RMSNormalization"), ("gelu-operator", "decompose-Gelu")]
+)
+def test_spelling_a_gate_out_does_not_hide_its_advisory(rtx, variant, name):
+    text = (REPOSITORY / f"cases/relu-squared-after-bias/{variant}.onnxtxt").read_text()
+    assert advised(rewritten(Draft(onnx.parser.parse_model(text), ()), name).model, rtx("1.7"), SM86)
+
+
 def test_products_in_float16_keep_the_angles_of_a_rotary_embedding_exact():
     draft = draft_of("(float[1,8,1] rates, float[1,1,L] places) => (float[1,8,L] y) { y = MatMul(rates, places) }")
     result = rewritten(draft, "float16-products")

@@ -1,13 +1,16 @@
 """What a pattern's `when` can ask of a node: facts that take arithmetic, or another node, to tell."""
 
 import math
+from collections import defaultdict
 from collections.abc import Callable, Iterator, Sequence
+from functools import lru_cache, reduce
+from operator import or_
 from typing import Any, NamedTuple
 
 from onnx import NodeProto, helper
 
 from trtrepro.core.pattern import Condition
-from trtrepro.graphs.activations import follows_bias
+from trtrepro.graphs.activations import Tensors, follows_bias
 from trtrepro.graphs.walk import reads
 from trtrepro.graphs.wiring import Wiring
 
@@ -118,24 +121,33 @@ def _uneven_parts(node: NodeProto, wiring: Wiring) -> bool:
 
 
 def _activated_after_bias(node: NodeProto, wiring: Wiring) -> bool:
-    return any(
-        follows_bias(name, lambda each: wiring.maker(origin_of(each, wiring)), wiring.shape) for name in node.input
-    )
+    return any(follows_bias(name, Tensors(wiring.maker, wiring.shape, wiring.element_type)) for name in node.input)
+
+
+def _image_of(sampler: NodeProto, wiring: Wiring) -> str:
+    return origin_of(sampler.input[0], wiring, ("Identity", "Reshape"))
+
+
+@lru_cache(maxsize=1)  # one pass answers for all of a graph's nodes
+def _images_sampled_in_turn(wiring: Wiring) -> set[str]:
+    """Those with a GridSample whose grid is computed from the values that another took from them."""
+    bits: dict[str, int] = {}
+    sampled: dict[str, int] = defaultdict(int)  # for each tensor, the bits of the images that it comes from
+    found = set()
+    for node in (each for each in wiring.all_nodes if each.op_type not in ("Shape", "Size")):
+        upstream = reduce(or_, (sampled[name] for name in reads(node)), 0)
+        if node.op_type == "GridSample":
+            bit = bits.setdefault(image := _image_of(node, wiring), 1 << len(bits))
+            found |= {image} if sampled[node.input[1]] & bit else set()
+            upstream |= bit
+        sampled |= dict.fromkeys(filter(None, node.output), upstream)
+    return found
 
 
 def _sampled_in_turn(node: NodeProto, wiring: Wiring) -> bool:
-    """Of the GridSamples of this node's image, one has a grid that is computed from another's result."""
-
-    def image(each: NodeProto) -> str:
-        return origin_of(each.input[0], wiring, ("Identity", "Reshape"))
-
-    samplers = [each for each in wiring.nodes(node.op_type) if image(each) == image(node)]
-    results, seen = {each.output[0] for each in samplers}, set[str]()
-    grids = {each.input[1] for each in samplers[1:]}  # nodes are in order, so none steers the first
-    while grids and results.isdisjoint(grids):
-        seen |= grids
-        grids = {name for maker in map(wiring.maker, grids) if maker for name in reads(maker)} - seen
-    return bool(grids)
+    """A Gather makes its own copy of the image, which is spared."""
+    maker = wiring.maker(origin_of(node.input[0], wiring))
+    return not (maker and maker.op_type == "Gather") and _image_of(node, wiring) in _images_sampled_in_turn(wiring)
 
 
 def _long_sequence(node: NodeProto, wiring: Wiring) -> bool:

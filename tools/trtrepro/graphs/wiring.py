@@ -59,7 +59,8 @@ class Wiring:
         self._makers: dict[str, NodeProto] = {}
         self._stored = {tensor.name: tensor for graph in scopes(model) for tensor in graph.initializer}
         self._constant = set(self._stored)
-        for node in all_nodes(model):
+        self.all_nodes = list(all_nodes(model))
+        for node in self.all_nodes:
             self._makers |= dict.fromkeys(node.output, node)
             self._holder |= {inner.name: node.name for body in subgraphs(node) for inner in body.node}
             if node.domain in STANDARD_DOMAINS:

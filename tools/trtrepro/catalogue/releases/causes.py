@@ -87,7 +87,8 @@ class Causes:
         having, signature = self._having[seen.failure], seen.outcome.signature
         reduced = [each for each in having if each.case and subject.name in tagged(each.case, "arch-")]
         if reduced := [each for each in reduced if seen.failure not in self._of_some_targets or _is_for(each, seen)]:
-            return Like(reduced[0], is_reduced=True)
+            parts = (each for each in reduced if each.variant and each.variant.model_type == subject.name)
+            return Like(next(parts, reduced[0]), is_reduced=True)
         if seen.outcome.status != "error":
             return None
         if seen.failure in self._of_some_targets and (for_it := [each for each in having if _is_for(each, seen)]):

@@ -26,6 +26,7 @@ class Cited(Struct, frozen=True, kw_only=True):
     title: str
     label: str  # for a model that is not the reporter's own
     links: tuple[str, ...]
+    model_type: str = ""  # the architecture that the model is, or is a part of
 
 
 class ReleaseEntry(Struct, frozen=True, kw_only=True):
@@ -64,7 +65,14 @@ def _cited(subject: Subject) -> Cited:
     case, variant = subject.case, subject.variant
     assert case
     assert variant
-    return Cited(name=case.name, variant=variant.name, title=case.title, label=variant.model.label, links=case.links)
+    return Cited(
+        name=case.name,
+        variant=variant.name,
+        title=case.title,
+        label=variant.model.label,
+        links=case.links,
+        model_type=variant.model_type,
+    )
 
 
 def _reports(subject: Subject, toolchain: str) -> Iterator[Expect]:

@@ -1,6 +1,6 @@
 """Copies that the compiler does not see through, which keep a faulty pass away from two nodes."""
 
-from trtrepro.graphs.activations import follows_bias
+from trtrepro.graphs.activations import Tensors, follows_bias
 from trtrepro.workflows.workaround.site import Site
 
 MULTIPLYING = ("Mul", "ReduceL2", "ReduceSumSquare", "LpNormalization", "RMSNormalization")  # the norms square
@@ -31,8 +31,7 @@ def copy_gates(site: Site) -> list[str] | None:
     """A linear layer is wrong once its activation is fused into it, which happens if a product reads that."""
 
     def is_gate(name: str) -> bool:
-        is_found = follows_bias(name, lambda each: site.scope.producers.get(site.origin(each)), site.shape)
-        return is_found and site.rank(name) > 0
+        return follows_bias(name, Tensors(site.scope.producers.get, site.shape, site.dtype)) and site.rank(name) > 0
 
     if site.node.op_type not in MULTIPLYING:
         return None
