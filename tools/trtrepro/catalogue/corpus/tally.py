@@ -42,6 +42,10 @@ class TallyLine(Struct, frozen=True, kw_only=True):
 class Exports(TallyLine, frozen=True, kw_only=True):
     outcome: Literal["whole", "partial"] | exporting.Stage
 
+    @property
+    def has_case(self) -> bool:
+        return self.outcome not in exporting.WHY_NO_CASE
+
 
 class Outcomes(TallyLine, frozen=True, kw_only=True):
     toolchain: str
@@ -149,7 +153,7 @@ def add_to_tally(folder: Path, corpus: Path, files: Sequence[Path]) -> tuple[Tal
     exports = [*old.exports, *map(_export_line, records.values())]
     new = Tally(
         # An export that succeeded goes last, and so stays: a later --quick corpus does not try as hard.
-        _merged(sorted(exports, key=lambda line: line.outcome in ("whole", "partial"))),
+        _merged(sorted(exports, key=lambda line: line.has_case)),
         _merged([*old.outcomes, *(_outcome_line(records[each.case], each) for each in kept)]),
     )
     _write(folder / EXPORTS, new.exports)

@@ -93,7 +93,7 @@ def _architecture(subject: Subject) -> Architecture:
 
 def _without_results(tally: Tally, tallied: Sequence[Subject]) -> list[Architecture]:
     """One row for each, so that a search finds it. An export that worked in some form outranks any that failed."""
-    lines = sorted(tally.exports, key=lambda line: line.outcome not in WHY_NO_CASE)
+    lines = sorted(tally.exports, key=lambda line: line.has_case)
     last = {name: line for line in lines for name in line.architectures}
     return [
         Architecture(
