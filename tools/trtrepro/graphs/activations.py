@@ -37,13 +37,13 @@ def follows_bias(name: str, tensors: Tensors) -> bool:
     inputs = tensors.inputs
 
     def is_row(tensor: str) -> bool:
-        return bool(shape := tensors.shape(tensor)) and set((shape or ())[:-1]) <= {1}
+        shape = tensors.shape(tensor) or ()
+        return bool(shape) and all(size == 1 for size in shape[:-1])
 
     def is_biased(tensor: str) -> bool:
         terms = permutations(inputs(tensor, "Add"), 2)
-        return any(inputs(product, "MatMul") and is_row(bias) for product, bias in terms) or any(
-            inputs(tensor, "Gemm")[2:]
-        )
+        is_added = any(inputs(product, "MatMul") and is_row(bias) for product, bias in terms)
+        return is_added or any(inputs(tensor, "Gemm")[2:])
 
     def is_share(tensor: str) -> bool:
         return any(inputs(term, "Erf", "Tanh") for term in inputs(tensor, "Add", "Sum"))

@@ -11,6 +11,7 @@ from onnx import NodeProto, helper
 
 from trtrepro.core.pattern import Condition
 from trtrepro.graphs.activations import Tensors, follows_bias
+from trtrepro.graphs.operators import MEASURES
 from trtrepro.graphs.walk import reads
 from trtrepro.graphs.wiring import Wiring
 
@@ -134,11 +135,13 @@ def _images_sampled_in_turn(wiring: Wiring) -> set[str]:
     bits: dict[str, int] = {}
     sampled: dict[str, int] = defaultdict(int)  # for each tensor, the bits of the images that it comes from
     found = set()
-    for node in (each for each in wiring.all_nodes if each.op_type not in ("Shape", "Size")):
+    for node in (each for each in wiring.all_nodes if each.op_type not in MEASURES):
         upstream = reduce(or_, (sampled[name] for name in reads(node)), 0)
         if node.op_type == "GridSample":
-            bit = bits.setdefault(image := _image_of(node, wiring), 1 << len(bits))
-            found |= {image} if sampled[node.input[1]] & bit else set()
+            image = _image_of(node, wiring)
+            bit = bits.setdefault(image, 1 << len(bits))
+            if sampled[node.input[1]] & bit:
+                found.add(image)
             upstream |= bit
         sampled |= dict.fromkeys(filter(None, node.output), upstream)
     return found

@@ -15,7 +15,7 @@ from onnx.reference import ReferenceEvaluator
 
 from trtrepro.core.flags import Dims
 from trtrepro.graphs.control_flow import carried_inputs, is_control, layout
-from trtrepro.graphs.operators import MAYBE_RANDOM
+from trtrepro.graphs.operators import MAYBE_RANDOM, MEASURES
 from trtrepro.graphs.types import common_type, shape_of, static_shape, with_shape
 from trtrepro.graphs.validity import ONNX_ERRORS
 from trtrepro.graphs.walk import declared_values, reads, scopes, subgraphs
@@ -23,7 +23,6 @@ from trtrepro.graphs.weights import is_on_disk
 
 _EVALUATED_ELEMENTS = 1024
 _SHAPE_ELEMENTS = 16  # a pad has two for each of TensorRT's eight dimensions
-_MEASURES = ("Shape", "Size")
 
 
 class Inference:
@@ -125,7 +124,7 @@ class Inference:
             return
         shapes = [static_shape(self.types[name]) for name in outputs]
         elements = max(math.inf if shape is None else math.prod(shape) for shape in shapes)
-        if node.op_type in _MEASURES:
+        if node.op_type in MEASURES:
             self.from_shapes.update(outputs)
         elif not all(name in self.values or name in self.from_shapes for name in inputs):
             return
@@ -135,12 +134,12 @@ class Inference:
             self._run(node, inputs)
 
     def _run(self, node: NodeProto, inputs: list[str]) -> None:
-        if node.op_type in _MEASURES:
+        if node.op_type in MEASURES:
             shapes = [static_shape(self.types.get(name, TypeProto())) for name in inputs]
         elif not all(name in self.values and not is_on_disk(self.values[name]) for name in inputs):
             return
         try:
-            if node.op_type in _MEASURES:
+            if node.op_type in MEASURES:
                 # A broadcast view has the shape without the memory.
                 feeds = {n: np.broadcast_to(0, s) for n, s in zip(inputs, shapes, strict=True) if s is not None}
             else:

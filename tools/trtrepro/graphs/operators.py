@@ -9,6 +9,7 @@ from trtrepro.graphs.weights import read_tensor
 
 RANDOM = ("RandomNormal", "RandomNormalLike", "RandomUniform", "RandomUniformLike", "Bernoulli", "Multinomial")
 MAYBE_RANDOM = (*RANDOM, "Dropout")
+MEASURES = ("Shape", "Size")  # these read none of their input's values
 # A GPU may round the float32 operands of these to TF32.
 PRODUCTS = frozenset(
     (
@@ -61,6 +62,6 @@ def random_outputs(model: ModelProto) -> dict[str, str]:
     for node in model.graph.node:
         inner = [each for body in subgraphs(node) for graph in (body, *graphs_under(body)) for each in graph.node]
         causes = [each.op_type for each in (node, *inner) if is_random(each, constants)]
-        causes += [reached[name] for name in reads(node) if name in reached and node.op_type not in ("Shape", "Size")]
+        causes += [reached[name] for name in reads(node) if name in reached and node.op_type not in MEASURES]
         reached |= dict.fromkeys(node.output, causes[0]) if causes else {}
     return {value.name: reached[value.name] for value in model.graph.output if value.name in reached}

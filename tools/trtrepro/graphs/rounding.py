@@ -12,7 +12,7 @@ import numpy as np
 import onnx
 from onnx import GraphProto, ModelProto, NodeProto, TensorProto, helper
 
-from trtrepro.graphs.operators import EXACT, PRODUCTS, RESHAPING
+from trtrepro.graphs.operators import EXACT, MEASURES, PRODUCTS, RESHAPING
 from trtrepro.graphs.types import shape_of
 from trtrepro.graphs.validity import ONNX_ERRORS
 from trtrepro.graphs.walk import (
@@ -131,7 +131,7 @@ class _Writer:
         return copies[name, form]
 
     def _write(self, node: NodeProto, copies: dict[tuple[str, str], str]) -> None:
-        varies = node.op_type not in ("Shape", "Size") and not self._varying.isdisjoint(reads(node))
+        varies = node.op_type not in MEASURES and not self._varying.isdisjoint(reads(node))
         inputs = [name for name in node.input if name in self.types]
         for body in subgraphs(node):
             self._varying.update(value.name for value in body.input)

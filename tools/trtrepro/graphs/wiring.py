@@ -10,7 +10,7 @@ import onnx
 from onnx import ModelProto, NodeProto, TensorProto, TypeProto, helper
 
 from trtrepro.graphs.labels import Labels
-from trtrepro.graphs.operators import RANDOM
+from trtrepro.graphs.operators import MEASURES, RANDOM
 from trtrepro.graphs.pruning import prune
 from trtrepro.graphs.types import Shape, least_bytes, shape_of
 from trtrepro.graphs.validity import ONNX_ERRORS
@@ -28,7 +28,6 @@ from trtrepro.graphs.weights import SMALL_TENSOR_BYTES, Array, is_on_disk, read_
 
 # These move or retype the elements of their first input, and compute none.
 _CARRIERS = ("Identity", "Cast", "Reshape", "Unsqueeze", "Squeeze", "Expand", "Transpose", "Flatten", "Tile")
-_MEASURES = ("Shape", "Size")
 _MOST_COMPUTING_NODES = 64
 
 
@@ -72,7 +71,7 @@ class Wiring:
         if inputs:
             self._readers[inputs[0]].append(node)
         follows = bool(inputs) and self._constant.issuperset(inputs) and node.op_type not in RANDOM
-        if follows or node.op_type in ("Constant", *_MEASURES):
+        if follows or node.op_type in ("Constant", *MEASURES):
             self._constant.update(node.output)
 
     def _holders(self, label: str) -> Iterator[str]:
@@ -127,7 +126,7 @@ class Wiring:
             if (each := pending.pop()) not in needed:
                 needed.add(each)
                 node = self.maker(each)
-                if len(needed) > _MOST_COMPUTING_NODES or (node and (node.op_type in _MEASURES or subgraphs(node))):
+                if len(needed) > _MOST_COMPUTING_NODES or (node and (node.op_type in MEASURES or subgraphs(node))):
                     return None
                 pending += reads(node) if node else ()
         part = ModelProto(opset_import=self._model.opset_import)

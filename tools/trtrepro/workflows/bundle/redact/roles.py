@@ -6,6 +6,7 @@ from itertools import zip_longest
 
 from onnx import FunctionProto, GraphProto, ModelProto, NodeProto
 
+from trtrepro.graphs.operators import MEASURES
 from trtrepro.graphs.walk import Body, constant_names, graphs_under, output_names, reads, subgraphs
 from trtrepro.workflows.bundle.redact.names import callee, local_functions
 from trtrepro.workflows.bundle.redact.vocabulary import is_standard
@@ -117,7 +118,7 @@ class Roles:
 
     def _add_operator(self, scope: str, node: NodeProto) -> None:
         outputs = [(scope, name) for name in node.output if name]
-        for name in () if node.op_type in ("Shape", "Size") else reads(node):
+        for name in () if node.op_type in MEASURES else reads(node):
             self._effects[scope, name] += outputs
         for output in outputs if node.op_type in _SHAPE_ARITHMETIC else ():
             self._sources[output] += [(scope, name) for name in node.input if name]
