@@ -48,9 +48,18 @@ def names(runs):
 def test_no_advisory_fires_on_a_model_that_ran_right_unless_its_notes_say_so():
     right = [run for run in RUNS if (run[1].stage, run[1].status) == ("compare", "ok")]
     assert len(right) > 250
-    warned = {(run[0].case, run[0].name) for run in right if any(not each.needs_inputs for each in advice(*run))}
+    warned = [run for run in right if any(not each.needs_inputs for each in advice(*run))]
+    assert sorted(names(warned)) == [
+        "relu-squared-after-bias/batch-of-two on rtx-1.6.1.120",
+        "relu-squared-after-bias/dynamic on rtx-1.6.1.120",
+        "relu-squared-after-bias/dynamic-gated on rtx-1.6.1.120",
+        "relu-squared-after-bias/dynamic-later-layer on rtx-1.6.1.120",
+        "resize-twice-one-input/gridsample-transposed on rtx-1.4.0.76",
+        "resize-twice-one-input/gridsample-transposed on rtx-1.5.0.114",
+        "resize-twice-one-input/gridsample-transposed on rtx-1.6.1.120",
+    ]
     said = {(run[0].case, run[0].name) for run in right if "though the advisory matches" in run[0].notes}
-    assert warned == said
+    assert {(variant.case, variant.name) for variant, _ in warned} == said
 
 
 def test_every_recorded_wrong_result_with_a_known_trigger_is_foreseen():
